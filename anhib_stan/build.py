@@ -1,0 +1,147 @@
+"""Compile a prior in a setup, once, into the cache."""
+
+import hashlib
+import logging
+import os
+import platform
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from filelock import FileLock
+
+from .toolchain import (
+    EXECUTABLE_SUFFIX,
+    CmdStan,
+    ToolchainError,
+    cache_folder,
+    find_cmdstan,
+    workshop_folder,
+)
+
+_PACKAGE = Path(__file__).parent
+STAN_FOLDER = _PACKAGE / "stan" if (_PACKAGE / "stan").is_dir() else _PACKAGE.parent / "stan"
+
+
+class Setup(NamedTuple):
+    """How the programs of one setup are built."""
+
+    folder: str
+    # Code for this very CPU pays where dense linear algebra is most of the work.
+    native: bool = False
+    stanc_flags: str = ""
+
+
+SETUPS = {
+    "means": Setup("."),
+    "regression": Setup("regression", native=True),
+    "logistic": Setup("logistic", native=True),
+    "prior": Setup("prior"),
+}
+
+# A precompiled header halves a build but costs two, so those who need few models never get one.
+_MODELS_BEFORE_HEADER = 2
+
+log = logging.getLogger("anhib_stan")
+
+
+def program_text(stan_file: Path, setup: str) -> str:
+    """A Stan program with each #include replaced, as stanc would with the setup's include path."""
+    folders = [STAN_FOLDER / SETUPS[setup].folder, STAN_FOLDER, stan_file.parent]
+
+    def expand(path: Path) -> str:
+        return re.sub(r"(?m)^ *#include +(\S+).*\n", included, path.read_text(encoding="utf-8"))
+
+    def included(line: re.Match[str]) -> str:
+        for folder in folders:
+            if (folder / line[1]).is_file():
+                return expand(folder / line[1])
+        raise ToolchainError(f"{stan_file} includes {line[1]}, which does not exist.")
+
+    return expand(stan_file)
+
+
+def executable(stan_file: Path, setup: str) -> Path:
+    """The built model. Its name depends on the source, the options, CmdStan and the CPU."""
+    cmdstan, text = find_cmdstan(), program_text(stan_file, setup)
+    native = SETUPS[setup].native and platform.machine() == "x86_64"
+    cpu = native and np.show_config(mode="dicts")["SIMD Extensions"]
+    compiler = _digest(cmdstan.path, cmdstan.version, cpu)
+    code = re.sub(r"//.*|/\*[\s\S]*?\*/", "", text).split()
+    name = f"{stan_file.stem}-{setup}-{_digest(code, SETUPS[setup].stanc_flags, compiler)}"
+    target = cache_folder() / "models" / f"{name}{EXECUTABLE_SUFFIX}"
+    if target.exists():
+        return target
+    target.parent.mkdir(exist_ok=True)
+    with FileLock(target.parent / f"{name}.lock"):
+        if not target.exists():
+            log.warning("Compiling %s for %s. This happens once.", stan_file.stem, setup)
+            built = [path for path in target.parent.iterdir() if path.suffix == EXECUTABLE_SUFFIX]
+            options = _shared_parts(cmdstan, compiler, native, len(built) >= _MODELS_BEFORE_HEADER)
+            _compile(cmdstan, text, [*options, f"STANCFLAGS={SETUPS[setup].stanc_flags}"], target)
+    return target
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _shared_parts(cmdstan: CmdStan, compiler: str, native: bool, header: bool) -> list[str]:
+    """Build what all models of one compiler and CPU share, and return the options to use it."""
+    folder = workshop_folder() / f"parts-{compiler}"
+    parts = {}
+    if native:
+        # CmdStan's own main.o is generic, and would free memory that we aligned differently.
+        parts["CMDSTAN_MAIN_O"] = folder / "main" / "main.o"
+    if header:
+        parts["PRECOMPILED_MODEL_HEADER"] = folder / "stan/model/model_header.hpp.gch/header.gch"
+    flags = "-DSTAN_NO_RANGE_CHECKS" + native * " -march=native"
+    options = [
+        f"CXXFLAGS_OPTIM={flags}" + header * f" -I {folder.as_posix()}",
+        f"PRECOMPILED_HEADERS={str(header).lower()}",
+        # Every build is fresh, so skip the slow scan for changed headers.
+        "STAN_TARGETS=",
+        *(f"{variable}={path.as_posix()}" for variable, path in parts.items()),
+    ]
+    for variable, path in parts.items():
+        finished = folder / f"{variable}.finished"
+        with FileLock(f"{finished}.lock"):
+            if not finished.exists():
+                path.unlink(missing_ok=True)
+                _make(cmdstan, options, path)
+                finished.touch()
+    return options
+
+
+def _compile(cmdstan: CmdStan, text: str, options: list[str], target: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix="build-", dir=workshop_folder()) as scratch:
+        Path(scratch, "shrinkage.stan").write_text(text, encoding="utf-8")
+        built = Path(scratch, f"shrinkage{EXECUTABLE_SUFFIX}")
+        _make(cmdstan, options, built)
+        # The last step is a rename, so a killed build leaves nothing that looks finished.
+        Path(shutil.move(built, target.with_suffix(".partial"))).replace(target)
+
+
+def _make(cmdstan: CmdStan, options: list[str], target: Path) -> None:
+    environment = cmdstan.environment() | {"TMPDIR": str(workshop_folder())}
+    # An enclosing `make` must not hand its own flags down.
+    environment.pop("MAKEFLAGS", None)
+    make = shutil.which(os.environ.get("MAKE", "make"), path=environment.get("PATH"))
+    if make is None:
+        raise ToolchainError(f"The CmdStan in {cmdstan.path} needs `make`, which is not on PATH.")
+    finished = subprocess.run(
+        [make, *options, target.as_posix()],
+        cwd=cmdstan.path,
+        env=environment,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if finished.returncode:
+        raise ToolchainError(
+            f"The CmdStan in {cmdstan.path} could not build the model:\n{finished.stderr[-3000:]}"
+        )

@@ -1,0 +1,60 @@
+"""The one warning that a fit gives when it did not converge."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+
+MAX_RHAT = 1.01
+MIN_ESS_PER_CHAIN = 100
+
+
+class ConvergenceWarning(UserWarning):
+    """The sampler's draws may not represent the posterior."""
+
+
+def warn_if_unconverged(
+    draws: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray], stacklevel: int = 3
+) -> None:
+    """Check divergences, and R-hat and bulk ESS of `draws`, each with axes (chain, draw, ...)."""
+    import arviz
+
+    chains, length = stats["diverging"].shape
+    series = {
+        name + (str(list(index)) if index else ""): values[(slice(None), slice(None), *index)]
+        for name, values in draws.items()
+        for index in np.ndindex(values.shape[2:])
+    }
+    faults, remedies = [], []
+    if divergences := int(stats["diverging"].sum()):
+        faults.append(f"{divergences} of {chains * length} transitions diverged")
+        remedies.append("adapt_delta=0.99")
+    if series and length < 8:
+        faults.append(f"{length} draws per chain are too few to check")
+        remedies.append("more draws")
+    elif series:
+        # A lone chain is compared with itself, half against half.
+        halves = (2, length // 2)
+        rhat = {
+            name: float(arviz.rhat(x if chains > 1 else x[0, length % 2 :].reshape(halves)))
+            if np.ptp(x) > 0
+            else np.inf
+            for name, x in series.items()
+        }
+        ess = {name: float(arviz.ess(x)) for name, x in series.items()}
+        highest, lowest = max(rhat, key=rhat.__getitem__), min(ess, key=ess.__getitem__)
+        wanted = MIN_ESS_PER_CHAIN * min(chains, 4)
+        if rhat[highest] > MAX_RHAT:
+            faults.append(f"the chains disagree (R-hat of {highest} is {rhat[highest]:.3f})")
+            remedies.append("a longer warmup")
+        if ess[lowest] < wanted:
+            faults.append(f"the bulk ESS of {lowest} is {ess[lowest]:.0f}, below {wanted}")
+        if rhat[highest] > MAX_RHAT or ess[lowest] < wanted:
+            remedies.append("more draws")
+    if faults:
+        warnings.warn(
+            f"The fit may not have converged: {'; '.join(faults)}. Try {' and '.join(remedies)}, "
+            "and look at arviz.plot_trace.",
+            ConvergenceWarning,
+            stacklevel=stacklevel,
+        )

@@ -1,0 +1,169 @@
+"""Fit a vector of noisy estimates."""
+
+import dataclasses
+import logging
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..diagnostics import warn_if_unconverged
+from ..inputs import align, as_vector, check_name, check_number, labels_of, places
+from ..labels import coordinate, encode_labels
+from ..priors import Prior, as_prior
+from ..result import DRAW_DIMS, MAX_STORED_DRAWS, Result, hyperparameters, make_result
+from ..sampler import Sampler
+from .draws import draw_means
+from .engine import Group, sample_groups
+from .noise import estimate_noise, find_mode, rough_scale
+
+MAX_VALUES = 50_000_000
+MAX_SE_RATIO = 1e12
+# The most numbers that keep_draws=True may ask for: 8 GB over theta and the log-likelihood.
+MAX_REQUESTED_DRAWS = 500_000_000
+
+log = logging.getLogger("anhib_stan")
+
+
+def normal_means(
+    x: Any,
+    prior: str | Prior = "anhib",
+    sigma: Any = None,
+    center: float | str = 0.0,
+    seed: int | None = None,
+    *,
+    chains: int = 4,
+    draws: int = 1000,
+    warmup: int = 250,
+    keep_draws: bool | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Result:
+    """The posterior of theta, where x[i] ~ N(theta[i], sigma^2) and most theta[i] are near center.
+
+    Args:
+        x: The values. A pandas index is kept.
+        prior: A name from `PRIORS`, or a prior object.
+        sigma: The noise sd; or one standard error per value; or "jeffreys" for
+            p(sigma^2) = 1 / sigma^2; or None to estimate it from the values near the centre.
+        center: What the values are shrunk towards, or "estimate".
+        seed: Makes the result repeatable.
+        keep_draws: Whether to keep draws of theta and the pointwise log-likelihood. By default
+            they are kept up to 25 million numbers each. `estimates` does not need them.
+        progress: Whether long work shows a progress bar.
+        options: Passed to CmdStanPy's `sample`.
+    """
+    prior = as_prior(prior)
+    sampler = Sampler(chains, draws, warmup, seed, progress, options)
+    values, labels = as_vector("x", x)
+    if len(values) > MAX_VALUES:
+        raise ValueError(f"x has {len(values):,} values, and the limit is {MAX_VALUES:,}.")
+    keep = _keeps_draws(keep_draws, len(values), sampler.total_draws)
+    jeffreys, learn_center = isinstance(sigma, str), isinstance(center, str)
+    errors = _standard_errors(sigma, x, labels) if np.ndim(sigma) > 0 else None
+    origin = _origin(center, values, errors)
+
+    log_sigma_sd = 0.0
+    if errors is not None:
+        unit = float(np.median(errors))
+    elif jeffreys:
+        check_name("sigma", sigma, ["jeffreys"])
+        unit = jeffreys_scale(values - origin, learn_center)
+    elif sigma is None:
+        unit, log_sigma_sd = estimate_noise(values - origin)
+    else:
+        unit = check_number("sigma", sigma)
+    z = (values - origin) / unit
+    se = errors / unit if errors is not None and np.ptp(errors) > 0 else None
+
+    run, (mixture,) = sample_groups(
+        [Group(z, se)], prior, sampler, learn_sigma=jeffreys, learn_center=learn_center
+    )
+    rng, shape = sampler.rng(), run.stats["lp"].shape
+    posterior = hyperparameters(prior, run)
+    if jeffreys:
+        posterior["sigma"] = (DRAW_DIMS, unit * run.variables["sigma"])
+    if learn_center:
+        posterior["center"] = (DRAW_DIMS, origin + unit * run.variables["center"])
+    warn_if_unconverged({name: draws for name, (_, draws) in posterior.items()}, run.stats)
+    if sigma is None:
+        # Drawn apart from the prior, whose peak would otherwise soak up the noise.
+        scale = np.exp(log_sigma_sd * rng.standard_normal(len(mixture)))
+        mixture = dataclasses.replace(mixture, scale=scale)
+        posterior["sigma"] = (DRAW_DIMS, unit * scale.reshape(shape))
+
+    log_likelihood = {}
+    if keep:
+        theta, log_density = draw_means(mixture, z, se, rng, progress)
+        theta *= unit
+        theta += origin
+        log_density -= math.log(unit)
+        posterior = {"theta": ((*DRAW_DIMS, "unit"), theta.reshape(*shape, -1)), **posterior}
+        log_likelihood["x"] = ((*DRAW_DIMS, "unit"), log_density.reshape(*shape, -1))
+    constants: dict[str, Any] = encode_labels(labels, "unit")
+    if errors is not None and se is not None:
+        constants["se"] = ("unit", errors.copy())
+    groups = {
+        "posterior": posterior,
+        "log_likelihood": log_likelihood,
+        "observed_data": {"x": ("unit", values.copy())},
+        "constant_data": constants,
+        "mixture": mixture.variables(sampler.chains),
+    }
+    coords = {"unit": coordinate(labels)}
+    return make_result("means", prior, sampler, run, groups, coords, origin=origin, noise_scale=unit)
+
+
+def _keeps_draws(keep_draws: bool | None, values: int, draws: int) -> bool:
+    size = f"{values:,} means times {draws:,} draws would take {values * draws * 16 / 1e9:.1f} GB"
+    if keep_draws and values * draws > MAX_REQUESTED_DRAWS:
+        raise ValueError(f"keep_draws=True is refused: {size}, and the limit is 8 GB.")
+    if keep_draws is None and values * draws > MAX_STORED_DRAWS:
+        log.warning(
+            "Draws of theta and the log-likelihood are left out: %s. estimates and select still "
+            "work. Pass keep_draws=False to silence this.",
+            size,
+        )
+        return False
+    return keep_draws is None or bool(keep_draws)
+
+
+def _standard_errors(sigma: Any, x: Any, labels: pd.Index) -> np.ndarray:
+    errors, _ = as_vector("sigma", align("sigma", sigma, "x", labels_of(x)))
+    if len(errors) != len(labels):
+        raise ValueError(
+            f"sigma has shape {errors.shape} and x has shape {labels.shape}. "
+            "Give one standard error per value, or a single number."
+        )
+    if (errors <= 0).any():
+        raise ValueError(f"sigma must be positive, and is not: {places(errors <= 0, labels)}.")
+    if errors.max() > MAX_SE_RATIO * errors.min():
+        raise ValueError(f"The largest sigma is over {MAX_SE_RATIO:g} times the smallest.")
+    return errors
+
+
+def _origin(center: float | str, values: np.ndarray, errors: np.ndarray | None) -> float:
+    """The known centre, or where the search for it starts."""
+    if not isinstance(center, str):
+        return check_number("center", center, -math.inf)
+    check_name("center", center, ["estimate"])
+    if len(values) < 3:
+        raise ValueError(f"center='estimate' needs at least 3 values, and x has {len(values)}.")
+    return find_mode(values if errors is None else values[errors <= np.median(errors)])
+
+
+def jeffreys_scale(deviations: np.ndarray, learn_center: bool = False) -> float:
+    """A first guess at sigma, once it is clear that Jeffreys' prior has a proper posterior."""
+    unit = rough_scale(deviations)
+    if learn_center:
+        exact = len(deviations) - len(np.unique(deviations))
+    else:
+        exact = int(np.count_nonzero(deviations == 0))
+    if exact:
+        raise ValueError(
+            f"sigma='jeffreys' needs continuous data, but {exact:,} values are exactly "
+            f"{'tied' if learn_center else 'at the centre'}, which can make its posterior "
+            "improper. Pass the noise level as sigma, or leave sigma=None."
+        )
+    return unit

@@ -1,0 +1,263 @@
+"""The priors. Each class holds the constants of one file in stan/; the density is only there."""
+
+import dataclasses
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from .build import STAN_FOLDER
+from .inputs import check_name, check_number
+
+
+class Problem(NamedTuple):
+    """The size of what is fitted, on which some defaults depend."""
+
+    coefficients: int
+    observations: int
+    # The precision, in units of 1 / sigma^2, with which the data measure one coefficient.
+    information: float = 1.0
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The base of all priors.
+
+    Fields are positive numbers unless their metadata gives other `bounds`, and go to Stan under
+    their own names. A field that is also in `parameters` goes as `<name>_given`, and is learned
+    when it is None.
+    """
+
+    stan_file: ClassVar[Path]
+    parameters: ClassVar[tuple[str, ...]] = ("tau",)
+
+    def __post_init__(self) -> None:
+        for spec in dataclasses.fields(self):
+            value = getattr(self, spec.name)
+            if value is not None or not (spec.default is None or spec.name in self.parameters):
+                bounds = spec.metadata.get("bounds", (0, math.inf))
+                object.__setattr__(self, spec.name, check_number(spec.name, value, *bounds))
+
+    @property
+    def learned(self) -> tuple[str, ...]:
+        """The parameters that the posterior holds."""
+        return tuple(name for name in self.parameters if getattr(self, name, None) is None)
+
+    def stan_data(self, problem: Problem) -> dict[str, Any]:
+        """The prior's part of the data block."""
+        return {
+            f"{name}_given" if name in self.parameters else name: value or 0.0
+            for name, value in dataclasses.asdict(self).items()
+        }
+
+
+def _shape(default: float | None) -> Any:
+    """A shape constant. Outside these bounds the quadrature would need too many nodes."""
+    return field(default=default, metadata={"bounds": (1e-6, 1000)})
+
+
+@dataclass(frozen=True)
+class ANHIB(Prior):
+    """kappa ~ HIB(a, b, tau, 0), with a + b ~ Gamma(a0, b0), a / (a + b) ~ Beta(alpha0, beta0)."""
+
+    stan_file = STAN_FOLDER / "anhib.stan"
+    parameters = ("tau", "a", "b", "M", "N")
+    a0: float = 20.0
+    b0: float = 20.0
+    alpha0: float = 1.0
+    beta0: float = 1.0
+    tau: float | None = None
+
+
+@dataclass(frozen=True)
+class HIB(Prior):
+    """kappa ~ HIB(a, b, tau, s)."""
+
+    stan_file = STAN_FOLDER / "hib.stan"
+    a: float = _shape(0.5)
+    b: float = _shape(0.5)
+    tau: float | None = None
+    s: float = field(default=0.0, metadata={"bounds": (-1000, 1000)})
+
+
+@dataclass(frozen=True)
+class Horseshoe(Prior):
+    """lambda / tau ~ C+(0, 1)."""
+
+    stan_file = STAN_FOLDER / "horseshoe.stan"
+    tau: float | None = None
+
+
+@dataclass(frozen=True)
+class StrawdermanBerger(Prior):
+    """kappa ~ Beta(1/2, 1) at tau = 1."""
+
+    stan_file = STAN_FOLDER / "strawderman_berger.stan"
+    tau: float | None = 1.0
+
+
+@dataclass(frozen=True)
+class NEG(Prior):
+    """Normal-exponential-gamma: p(lambda^2) goes as (1 + lambda^2 / tau^2)^-(gamma + 1)."""
+
+    stan_file = STAN_FOLDER / "neg.stan"
+    gamma: float = _shape(0.75)
+    tau: float | None = 1.0
+
+
+@dataclass(frozen=True)
+class Laplace(Prior):
+    """lambda^2 / tau^2 ~ Exponential(rate 1/2)."""
+
+    stan_file = STAN_FOLDER / "laplace.stan"
+    tau: float | None = None
+
+
+@dataclass(frozen=True)
+class StudentT(Prior):
+    """lambda^2 / tau^2 ~ InvGamma(nu / 2, nu / 2)."""
+
+    stan_file = STAN_FOLDER / "student_t.stan"
+    nu: float = _shape(3.0)
+    tau: float | None = None
+
+
+@dataclass(frozen=True)
+class Cauchy(StudentT):
+    """Student's t with one degree of freedom."""
+
+    nu: float = field(default=1.0, init=False, repr=False)
+
+
+@dataclass(frozen=True)
+class NormalJeffreys(Prior):
+    """kappa ~ Beta(epsilon, epsilon), a proper form of p(lambda^2) = 1 / lambda^2."""
+
+    stan_file = STAN_FOLDER / "normal_jeffreys.stan"
+    parameters = ()
+    epsilon: float = _shape(0.05)
+
+
+@dataclass(frozen=True)
+class NormalGamma(Prior):
+    """lambda^2 / tau^2 ~ Gamma(shape, shape). A learned shape is Exponential(1)."""
+
+    stan_file = STAN_FOLDER / "normal_gamma.stan"
+    parameters = ("tau", "shape")
+    shape: float | None = _shape(None)
+    tau: float | None = None
+
+
+@dataclass(frozen=True)
+class ThreeParameterBeta(Prior):
+    """lambda^2 / tau^2 ~ BetaPrime(b, a)."""
+
+    stan_file = STAN_FOLDER / "three_parameter_beta.stan"
+    a: float = _shape(0.5)
+    b: float = _shape(0.5)
+    tau: float | None = None
+
+
+@dataclass(frozen=True)
+class GDP(Prior):
+    """Generalised double Pareto: theta / (sigma tau) ~ Laplace(rate r), r ~ Gamma(alpha, eta)."""
+
+    stan_file = STAN_FOLDER / "gdp.stan"
+    alpha: float = _shape(1.0)
+    eta: float = 1.0
+    tau: float | None = None
+
+
+@dataclass(frozen=True)
+class DirichletLaplace(Prior):
+    """theta / sigma ~ Laplace(scale psi), psi ~ Gamma(a, rate 1/2)."""
+
+    stan_file = STAN_FOLDER / "dirichlet_laplace.stan"
+    parameters = ()
+    a: float = _shape(0.5)
+
+
+@dataclass(frozen=True)
+class HorseshoePlus(Prior):
+    """lambda / tau is a product of two C+(0, 1)."""
+
+    stan_file = STAN_FOLDER / "horseshoe_plus.stan"
+    tau: float | None = None
+
+
+@dataclass(frozen=True)
+class SpikeAndSlab(Prior):
+    """theta is sigma tau times a Student's t(nu) with probability `inclusion`, and otherwise 0."""
+
+    stan_file = STAN_FOLDER / "spike_and_slab.stan"
+    parameters = ("tau", "inclusion")
+    nu: float = _shape(10.0)
+    inclusion: float | None = field(default=None, metadata={"bounds": (0, 1)})
+    tau: float | None = None
+
+
+@dataclass(frozen=True)
+class RegularizedHorseshoe(Prior):
+    """A horseshoe capped by a slab. By default a tenth of the coefficients are expected."""
+
+    stan_file = STAN_FOLDER / "regularized_horseshoe.stan"
+    parameters = ("tau", "slab")
+    expected_nonzero: float | None = None
+    slab_scale: float = 2.0
+    slab_df: float = 4.0
+    tau: float | None = None
+
+    def stan_data(self, problem: Problem) -> dict[str, Any]:
+        size = problem.coefficients
+        expected = self.expected_nonzero or size / 10
+        if expected >= size:
+            raise ValueError(
+                f"expected_nonzero must be below the {size} coefficients, not {expected:g}."
+            )
+        tau_scale = expected / (size - expected) / math.sqrt(problem.information)
+        return super().stan_data(problem) | {"tau_scale": tau_scale}
+
+
+@dataclass(frozen=True)
+class R2D2(Prior):
+    """R2-D2 with a = p a_pi. By default a_pi = 1 / ((n p)^(b / 2) log n), at most 1/2."""
+
+    stan_file = STAN_FOLDER / "r2d2.stan"
+    a_pi: float | None = _shape(None)
+    b: float = _shape(0.5)
+    tau: float | None = None
+
+    def stan_data(self, problem: Problem) -> dict[str, Any]:
+        n, p = problem.observations, problem.coefficients
+        a_pi = self.a_pi or 1 / max((n * p) ** (self.b / 2) * math.log(n), 2)
+        return super().stan_data(problem) | {"a_pi": a_pi}
+
+
+PRIORS: dict[str, type[Prior]] = {
+    "anhib": ANHIB,
+    "hib": HIB,
+    "horseshoe": Horseshoe,
+    "strawderman_berger": StrawdermanBerger,
+    "neg": NEG,
+    "laplace": Laplace,
+    "cauchy": Cauchy,
+    "student_t": StudentT,
+    "normal_jeffreys": NormalJeffreys,
+    "normal_gamma": NormalGamma,
+    "three_parameter_beta": ThreeParameterBeta,
+    "gdp": GDP,
+    "dirichlet_laplace": DirichletLaplace,
+    "horseshoe_plus": HorseshoePlus,
+    "spike_and_slab": SpikeAndSlab,
+    "regularized_horseshoe": RegularizedHorseshoe,
+    "r2d2": R2D2,
+}
+
+
+def as_prior(prior: str | Prior) -> Prior:
+    """The prior that a name or an object stands for."""
+    if isinstance(prior, Prior):
+        return prior
+    if not isinstance(prior, str):
+        raise TypeError(f"prior must be a name or an object such as ANHIB(), not {prior!r}.")
+    return PRIORS[check_name("prior", prior, PRIORS)]()

@@ -1,0 +1,87 @@
+"""ArviZ's container: what goes in it, and how it is read back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .priors import Prior
+from .sampler import Run, Sampler
+
+FORMAT_VERSION = 1
+# The most numbers kept for one variable that has a draw for every coordinate: 200 MB.
+MAX_STORED_DRAWS = 25_000_000
+DRAW_DIMS = ("chain", "draw")
+
+# arviz.InferenceData on ArviZ 0, and xarray.DataTree on ArviZ 1.
+Result = Any
+# Names, each with its dimensions and values.
+Variables = Mapping[str, Any]
+
+
+def hyperparameters(prior: Prior, run: Run, group_dim: str | None = None) -> dict[str, Any]:
+    """The draws of the prior's learned parameters. Without `group_dim` there is one group."""
+    if group_dim is None:
+        return {name: (DRAW_DIMS, run.variables[name][..., 0]) for name in prior.learned}
+    return {name: ((*DRAW_DIMS, group_dim), run.variables[name]) for name in prior.learned}
+
+
+def make_result(
+    setup: str,
+    prior: Prior,
+    sampler: Sampler,
+    run: Run,
+    groups: Mapping[str, Variables],
+    coords: Mapping[str, np.ndarray],
+    **attrs: str | int | float,
+) -> Result:
+    """Build the result from groups of variables; `sample_stats` is added here."""
+    chains, draws = run.stats["lp"].shape
+    # Shared, so that a long index is built once.
+    shared = xr.Dataset(coords={"chain": np.arange(chains), "draw": np.arange(draws), **coords})
+    stats = {name: (DRAW_DIMS, values) for name, values in run.stats.items()}
+    datasets = {}
+    for name, variables in {**groups, "sample_stats": stats}.items():
+        if variables:
+            dataset = xr.Dataset(variables, attrs={"inference_library": "anhib_stan"})
+            unused = [dim for dim in shared.dims if dim not in dataset.dims]
+            datasets[name] = dataset.assign_coords(shared.drop_vars(unused).coords)
+    described = {"format_version": FORMAT_VERSION, "setup": setup, "prior": repr(prior)}
+    return _container(datasets, described | {"seed": sampler.seed} | attrs)
+
+
+def _container(datasets: dict[str, xr.Dataset], attrs: dict[str, Any]) -> Result:
+    import arviz
+
+    if arviz.__version__.startswith("0."):
+        return arviz.InferenceData(attrs=attrs, **datasets)
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **datasets})
+
+
+def setup_of(result: Result) -> str:
+    """Which fit made a result: "means", "wavelet" or "regression"."""
+    attrs = getattr(result, "attrs", None)
+    if not isinstance(attrs, Mapping) or "format_version" not in attrs:
+        raise TypeError(
+            "idata must be the result of normal_means, wavelet or regression, "
+            f"not this {type(result).__name__}."
+        )
+    if attrs["format_version"] > FORMAT_VERSION:
+        raise ValueError(
+            f"idata has format {attrs['format_version']}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade anhib-stan."
+        )
+    return str(attrs["setup"])
+
+
+def group(result: Result, name: str) -> xr.Dataset:
+    """One group of a result, as a Dataset on either ArviZ."""
+    node = result[name]
+    return node.to_dataset() if isinstance(node, xr.DataTree) else node
+
+
+def pooled(dataset: xr.Dataset, name: str) -> np.ndarray:
+    """A variable's draws with the chains joined along the first axis."""
+    values = dataset[name].transpose(*DRAW_DIMS, ...).to_numpy()
+    return values.reshape(-1, *values.shape[2:])

@@ -1,0 +1,133 @@
+"""Run NUTS through CmdStanPy."""
+
+import contextlib
+import functools
+import inspect
+import secrets
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cmdstanpy
+import numpy as np
+import psutil
+
+from .build import executable
+from .inputs import check_count, check_name
+
+_SAMPLE_STATS = {
+    "lp__": ("lp", float),
+    "accept_stat__": ("acceptance_rate", float),
+    "stepsize__": ("step_size", float),
+    "treedepth__": ("tree_depth", int),
+    "n_leapfrog__": ("n_steps", int),
+    "divergent__": ("diverging", bool),
+    "energy__": ("energy", float),
+}
+_OURS = {"self", "data", "chains", "seed", "iter_warmup", "iter_sampling", "show_progress"}
+_OPTIONS = sorted(set(inspect.signature(cmdstanpy.CmdStanModel.sample).parameters) - _OURS)
+_ARGUMENTS = ["chains", "draws", "warmup", "seed", "progress"]
+
+
+@dataclass(frozen=True)
+class Run:
+    """Draws, each with axes (chain, draw, ...)."""
+
+    variables: dict[str, np.ndarray]
+    stats: dict[str, np.ndarray]
+
+
+@dataclass
+class Sampler:
+    """The checked sampling arguments of a fit. `options` go to CmdStanPy."""
+
+    chains: int
+    draws: int
+    warmup: int
+    seed: int | None = None
+    progress: bool = True
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.chains = check_count("chains", self.chains, 1, 1000)
+        self.draws = check_count("draws", self.draws, 1, 10_000_000)
+        self.warmup = check_count("warmup", self.warmup, 0, 10_000_000)
+        seed = secrets.randbits(31) if self.seed is None else self.seed
+        self.seed = check_count("seed", seed, 0, 2**32 - 1)
+        for option in self.options:
+            check_name("option", option, [*_ARGUMENTS, *_OPTIONS])
+
+    @property
+    def total_draws(self) -> int:
+        return self.chains * -(-self.draws // (self.options.get("thin") or 1))
+
+    def rng(self) -> np.random.Generator:
+        """The generator for draws that follow NUTS."""
+        # A spawn key keeps it apart from the stream that the same seed gives the user's own data.
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(0xA4B,)))
+
+    def run(
+        self,
+        stan_file: Path,
+        setup: str,
+        data: Mapping[str, Any],
+        *,
+        slow: bool = False,
+        **defaults: Any,
+    ) -> Run:
+        """Sample. `defaults` are CmdStanPy options that the user's override; `slow` shows bars."""
+        model = _load(executable(stan_file, setup))
+        options = {"adapt_engaged": self.warmup > 0} | defaults | self.options
+        if not options["adapt_engaged"]:
+            options = {k: v for k, v in options.items() if not k.startswith("adapt_")}
+            options["adapt_engaged"] = False
+        folder = tempfile.mkdtemp(prefix="anhib-stan-")
+        try:
+            cmdstanpy.write_stan_json(str(Path(folder, "data.json")), data)
+            # Our own diagnostics say, in one warning, what CmdStanPy would log.
+            with cmdstanpy.disable_logging():
+                fit = model.sample(
+                    data=Path(folder, "data.json"),
+                    chains=self.chains,
+                    seed=self.seed,
+                    iter_warmup=self.warmup,
+                    iter_sampling=self.draws,
+                    show_progress=self.progress and slow,
+                    **{"output_dir": folder} | options,
+                )
+                return _read(fit)
+        except BaseException:
+            # Without their data, chains that are still queued end at once.
+            shutil.rmtree(folder, ignore_errors=True)
+            _stop_chains(folder)
+            raise
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@functools.cache
+def _load(path: Path) -> cmdstanpy.CmdStanModel:
+    return cmdstanpy.CmdStanModel(exe_file=path)
+
+
+def _read(fit: cmdstanpy.CmdStanMCMC) -> Run:
+    table = fit.draws().swapaxes(0, 1)
+    variables = {name: var.extract_reshape(table) for name, var in fit.metadata.stan_vars.items()}
+    stats = {
+        name: table[..., fit.column_names.index(column)].astype(kind)
+        for column, (name, kind) in _SAMPLE_STATS.items()
+        if column in fit.column_names
+    }
+    return Run(variables, stats)
+
+
+def _stop_chains(folder: str) -> None:
+    """End this run's CmdStan processes, which CmdStanPy leaves running after an interrupt."""
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.Error):
+            if any(folder in word for word in child.cmdline()):
+                child.kill()
+                child.wait(5)

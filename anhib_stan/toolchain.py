@@ -1,0 +1,143 @@
+"""Find a CmdStan, or install conda-forge's."""
+
+import asyncio
+import logging
+import os
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import cmdstanpy.utils
+import platformdirs
+from filelock import FileLock
+
+INSTALLED_VERSION = "2.39"
+OLDEST_VERSION = (2, 37)
+INSTALL_HINT = (
+    f"Run `python -m anhib_stan install` with network access, or set CMDSTAN to a CmdStan "
+    f"{OLDEST_VERSION[0]}.{OLDEST_VERSION[1]} or newer."
+)
+EXECUTABLE_SUFFIX = ".exe" if os.name == "nt" else ""
+_CONDA_BIN = "Library/bin" if os.name == "nt" else "bin"
+
+log = logging.getLogger("anhib_stan")
+
+
+class ToolchainError(RuntimeError):
+    """CmdStan is missing or broken, or a model did not compile."""
+
+
+@dataclass(frozen=True)
+class CmdStan:
+    """An installation of CmdStan."""
+
+    path: Path
+
+    @property
+    def stanc(self) -> Path:
+        return self.path / "bin" / f"stanc{EXECUTABLE_SUFFIX}"
+
+    @property
+    def version(self) -> tuple[int, ...]:
+        """The version, or () if the folder holds no built CmdStan."""
+        if not (self.stanc.is_file() and (self.path / "makefile").is_file()):
+            return ()
+        found = re.search(r"CMDSTAN_VERSION := ([\d.]+)", (self.path / "makefile").read_text())
+        return tuple(int(part) for part in found[1].split(".")) if found else ()
+
+    def environment(self) -> dict[str, str]:
+        """The variables to build under. A conda CmdStan links only with its own compiler."""
+        variables = dict(os.environ, CMDSTAN=str(self.path))
+        tools = self.path.parent
+        if (tools.parents[_CONDA_BIN.count("/")] / "conda-meta").is_dir():
+            variables["PATH"] = os.pathsep.join([str(tools), variables.get("PATH", "")])
+            for compiler in [*tools.glob("*-conda-*-c++"), *tools.glob("*-apple-*-clang++")]:
+                variables["CXX"] = compiler.name
+        return variables
+
+
+def cache_folder() -> Path:
+    """Where built models are kept."""
+    chosen = os.environ.get("ANHIB_STAN_CACHE") or platformdirs.user_cache_dir("anhib-stan")
+    folder = Path(chosen).expanduser().resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def workshop_folder() -> Path:
+    """Where make works: the cache, unless make cannot spell its path."""
+    cache = cache_folder()
+    if not re.search(r"[\s#$%&'();]", str(cache)):
+        return cache
+    if os.name == "nt":
+        return Path(cmdstanpy.utils.windows_short_path(str(cache)))
+    folder = Path(f"/var/tmp/anhib-stan-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise ToolchainError(
+            f"make cannot work under {cache}, and {folder} belongs to another user. "
+            "Set ANHIB_STAN_CACHE to a path without spaces or punctuation."
+        )
+    return folder
+
+
+def find_cmdstan(*, may_install: bool = False) -> CmdStan:
+    """The user's CmdStan if there is one, and otherwise ours, installed at first need."""
+    if named := os.environ.get("CMDSTAN"):
+        cmdstan = CmdStan(Path(named).expanduser().resolve())
+        if cmdstan.version < OLDEST_VERSION:
+            raise ToolchainError(
+                f"CMDSTAN is {named}, which holds no built CmdStan that is new enough. "
+                f"Correct it or unset it. {INSTALL_HINT}"
+            )
+        return cmdstan
+    owned = [CmdStan(path) for path in Path.home().glob(".cmdstan/cmdstan-*")]
+    if usable := [cmdstan for cmdstan in owned if cmdstan.version >= OLDEST_VERSION]:
+        return max(usable, key=lambda cmdstan: cmdstan.version)
+
+    prefix = workshop_folder() / f"cmdstan-{INSTALLED_VERSION}"
+    cmdstan, finished = CmdStan(prefix / _CONDA_BIN / "cmdstan"), prefix / "finished"
+    if finished.exists() and cmdstan.version:
+        return cmdstan
+    if not may_install and os.environ.get("ANHIB_STAN_NO_DOWNLOAD", "") not in ("", "0"):
+        raise ToolchainError(
+            f"No CmdStan was found, and ANHIB_STAN_NO_DOWNLOAD forbids a download. {INSTALL_HINT}"
+        )
+    with FileLock(f"{prefix}.lock"):
+        if not (finished.exists() and cmdstan.version):
+            _install(prefix)
+            finished.touch()
+    return cmdstan
+
+
+def _install(prefix: Path) -> None:
+    import rattler
+
+    async def download() -> None:
+        records = await rattler.solve(
+            ["conda-forge"],
+            [f"cmdstan={INSTALLED_VERSION}"],
+            gateway=rattler.Gateway(cache_dir=downloads),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
+
+    log.warning(
+        "No CmdStan was found. Downloading CmdStan %s and a C++ compiler from conda-forge "
+        "(about 210 MB, once) into %s. Set ANHIB_STAN_NO_DOWNLOAD=1 to forbid this.",
+        INSTALLED_VERSION,
+        prefix,
+    )
+    downloads = prefix.with_name("downloads")
+    shutil.rmtree(prefix, ignore_errors=True)
+    try:
+        # A thread of its own, because a notebook's thread already runs an event loop.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, download()).result()
+    except Exception as error:
+        raise ToolchainError(
+            f"No CmdStan was found, and the download failed: {error}\n{INSTALL_HINT}"
+        ) from error
+    shutil.rmtree(downloads, ignore_errors=True)

@@ -1,0 +1,34 @@
+// The Dirichlet-Laplace prior (Bhattacharya, Pati, Pillai & Dunson 2015):
+//   theta / sigma ~ Laplace(scale psi),  psi ~ Gamma(a, rate 1/2).
+// So lambda^2 = 8 E G^2, with E ~ Exponential(1) and G ~ Gamma(a, 1).
+functions {
+  #include setup/functions.stan
+  #include functions/laplace_mixture.stanfunctions
+  vector local_log_density(vector u, vector h, data vector constants) {
+    return laplace_mixture_log_kernel(u - log(8), constants[2 : ]);
+  }
+  vector local_outline(vector h, data vector constants) {
+    return with_light_right(outline(log(8) + 2 * log(constants[1] + 0.5), fmin(constants[1] / 2, 1), 0.5), 1.0 / 3);
+  }
+}
+data {
+  #include setup/data.stan
+  real<lower=0> a;
+}
+transformed data {
+  vector[2 * laplace_mixture_nodes() + 1] constants = append_row([a]', laplace_mixture_table(a, 2));
+  vector[3] resolution = light_tail_resolution(1, 1.0 / 3, 1);
+  #include setup/transformed_data.stan
+}
+parameters {
+  #include setup/parameters.stan
+}
+transformed parameters {
+  array[0] vector[groups] hyper;
+}
+model {
+  #include setup/model.stan
+}
+generated quantities {
+  #include setup/generated_quantities.stan
+}

@@ -1,0 +1,34 @@
+// The horseshoe (Carvalho, Polson & Scott 2010): lambda / tau ~ C+(0, 1).
+functions {
+  #include setup/functions.stan
+  vector local_log_density(vector u, vector h, data vector constants) {
+    return beta_prime_log_kernel(u - 2 * log(h[1]), 0.5, 0.5);
+  }
+  vector local_outline(vector h, data vector constants) {
+    return outline(2 * log(h[1]), 0.5, 0.5);
+  }
+}
+data {
+  #include setup/data.stan
+  real<lower=0> tau_given; // 0 learns tau
+}
+transformed data {
+  vector[0] constants;
+  vector[3] resolution = heavy_tail_resolution(1);
+  #include setup/transformed_data.stan
+}
+parameters {
+  vector<lower=0>[tau_given > 0 ? 0 : groups] tau_learned;
+  #include setup/parameters.stan
+}
+transformed parameters {
+  vector[groups] tau = given_or_learned(tau_given, tau_learned, groups);
+  array[1] vector[groups] hyper = {tau};
+}
+model {
+  tau_learned ~ cauchy(0, 1);
+  #include setup/model.stan
+}
+generated quantities {
+  #include setup/generated_quantities.stan
+}

@@ -1,0 +1,34 @@
+// The Laplace prior, or Bayesian lasso (Park & Casella 2008): lambda^2 / tau^2 ~ Exponential(1/2).
+functions {
+  #include setup/functions.stan
+  vector local_log_density(vector u, vector h, data vector constants) {
+    return gamma_log_kernel(u - 2 * log(h[1]), 1, 0.5);
+  }
+  vector local_outline(vector h, data vector constants) {
+    return with_light_right(outline(2 * log(h[1]) + log(2), 1, 1), 1);
+  }
+}
+data {
+  #include setup/data.stan
+  real<lower=0> tau_given; // 0 learns tau
+}
+transformed data {
+  vector[0] constants;
+  vector[3] resolution = light_tail_resolution(1, 1, tau_given);
+  #include setup/transformed_data.stan
+}
+parameters {
+  vector<lower=0>[tau_given > 0 ? 0 : groups] tau_learned;
+  #include setup/parameters.stan
+}
+transformed parameters {
+  vector[groups] tau = given_or_learned(tau_given, tau_learned, groups);
+  array[1] vector[groups] hyper = {tau};
+}
+model {
+  tau_learned ~ cauchy(0, 1);
+  #include setup/model.stan
+}
+generated quantities {
+  #include setup/generated_quantities.stan
+}
