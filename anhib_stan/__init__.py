@@ -27,6 +27,7 @@ from .priors import (
 )
 from .summaries import estimates, select
 from .toolchain import ToolchainError
+from .wavelets import shrinkage_by_level, wavelet
 
 __version__ = importlib.metadata.version("anhib-stan")
 
@@ -55,4 +56,6 @@ __all__ = [
     "estimates",
     "normal_means",
     "select",
+    "shrinkage_by_level",
+    "wavelet",
 ]

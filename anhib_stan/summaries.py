@@ -2,12 +2,13 @@
 
 import pandas as pd
 
-from . import means
+from . import means, wavelets
 from .inputs import check_name, check_number
 from .result import Result, setup_of
 
 _TABLES = {
     "means": means.estimates_table,
+    "wavelet": wavelets.estimates_table,
 }
 
 

@@ -59,7 +59,7 @@ def normal_means(
     values, labels = as_vector("x", x)
     if len(values) > MAX_VALUES:
         raise ValueError(f"x has {len(values):,} values, and the limit is {MAX_VALUES:,}.")
-    keep = _keeps_draws(keep_draws, len(values), sampler.total_draws)
+    keep = keeps_draws(keep_draws, len(values), sampler.total_draws, "theta")
     jeffreys, learn_center = isinstance(sigma, str), isinstance(center, str)
     errors = _standard_errors(sigma, x, labels) if np.ndim(sigma) > 0 else None
     origin = _origin(center, values, errors)
@@ -115,14 +115,16 @@ def normal_means(
     return make_result("means", prior, sampler, run, groups, coords, origin=origin, noise_scale=unit)
 
 
-def _keeps_draws(keep_draws: bool | None, values: int, draws: int) -> bool:
-    size = f"{values:,} means times {draws:,} draws would take {values * draws * 16 / 1e9:.1f} GB"
+def keeps_draws(keep_draws: bool | None, values: int, draws: int, name: str) -> bool:
+    """Whether to keep a draw of the variable `name`, and of the log-likelihood, for each value."""
+    size = f"{values:,} values times {draws:,} draws would take {values * draws * 16 / 1e9:.1f} GB"
     if keep_draws and values * draws > MAX_REQUESTED_DRAWS:
         raise ValueError(f"keep_draws=True is refused: {size}, and the limit is 8 GB.")
     if keep_draws is None and values * draws > MAX_STORED_DRAWS:
         log.warning(
-            "Draws of theta and the log-likelihood are left out: %s. estimates and select still "
-            "work. Pass keep_draws=False to silence this.",
+            "Draws of %s and the log-likelihood are left out: %s. estimates does not need them. "
+            "Pass keep_draws=False to silence this.",
+            name,
             size,
         )
         return False

@@ -1,0 +1,78 @@
+"""Wavelet coefficients as groups of normal means."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+
+from ..means.engine import Group
+from ..means.mixture import Mixture
+from .neighbors import SCALE_STEP, prediction, scale_powers
+from .transform import Band, Transform
+
+# A level with fewer coefficients shares hyperparameters with the coarser ones.
+_FEWEST_IN_GROUP = 64
+# More shifts along an axis than this add nothing to what the hyperparameters learn.
+_FITTED_SHIFTS = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """In each band, z = theta + N(0, 1), where theta / SCALE_STEP^power has its group's prior.
+
+    z is a coefficient less its prior centre, in units of the noise.
+    """
+
+    transform: Transform
+    invariant: bool
+    z: dict[Band, np.ndarray]
+    powers: dict[Band, np.ndarray]
+    # Levels from this one up form the last group.
+    group_count: int
+
+    @classmethod
+    def build(cls, values: np.ndarray, transform: Transform, adapt: str, invariant: bool) -> Self:
+        """From data in units of the noise."""
+        z = transform.analyze(values)
+        if adapt == "neighbors":
+            powers = scale_powers(transform, z)
+            centers = {band: prediction(transform, band, z, powers[band]) for band in z}
+            for band, center in centers.items():
+                z[band] -= center
+            if any(np.ndim(center) for center in centers.values()):
+                powers = scale_powers(transform, z)
+        else:
+            powers = dict.fromkeys(z, np.zeros(transform.circle, np.int8))
+        ample = int(math.log2(values.size / _FEWEST_IN_GROUP) / values.ndim) + 1
+        groups = 1 if adapt == "none" else min(max(ample, 2), transform.levels)
+        return cls(transform, invariant, z, powers, groups)
+
+    def group_of(self, band: Band) -> int:
+        return min(band.level, self.group_count) - 1
+
+    def groups(self) -> list[Group]:
+        """The values that the hyperparameters learn from. All shifts together count as one."""
+        groups = []
+        for group in range(self.group_count):
+            bands = [band for band in self.z if self.group_of(band) == group]
+            shifts = min(bands[0].stride, _FITTED_SHIFTS) if self.invariant else 1
+            inside = {band: self.transform.inside(band, band.stride // shifts) for band in bands}
+            z, powers = (
+                np.concatenate([values[band][at].ravel() for band, at in inside.items()])
+                for values in (self.z, self.powers)
+            )
+            # A stretched prior is the same as a shrunken value with a shrunken error.
+            se = SCALE_STEP ** -powers.astype(float)
+            count = 1 / shifts ** len(self.transform.shape)
+            groups.append(Group(z * se, se if powers.any() else None, count))
+        return groups
+
+
+def stretched(mixture: Mixture, powers: np.ndarray) -> Iterator[tuple[np.ndarray, Mixture]]:
+    """For each power that occurs, a mask of its coefficients and their prior."""
+    for power in range(int(powers.min()), int(powers.max()) + 1):
+        if (members := powers == power).any():
+            variance = mixture.variance * SCALE_STEP ** (2 * power)
+            yield members, dataclasses.replace(mixture, variance=variance)

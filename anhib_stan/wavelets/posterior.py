@@ -1,0 +1,118 @@
+"""From the posterior of the coefficients to that of the signal.
+
+Everything is a correction to the data, in units of the noise. The scaling coefficients are not
+shrunk, so they add nothing to its mean, and rounding in large data never enters it.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..means.draws import draw_means
+from ..means.mixture import Mixture
+from ..means.posterior import summarize
+from .model import Model, stretched
+from .transform import Band
+
+_SUMMARY_DRAWS = 400
+_SPREAD_SHIFTS = 32
+# Draws times points that are worked on at once.
+_BLOCK = 4_000_000
+
+
+class Moments(NamedTuple):
+    correction: np.ndarray
+    sd: np.ndarray
+    # E[kappa] of each band's coefficients in the unshifted transform.
+    shrinkage: dict[Band, np.ndarray]
+
+
+def moments(model: Model, mixtures: Sequence[Mixture], rng: np.random.Generator) -> Moments:
+    """The mean and sd of an equal mixture of the shifts' posteriors."""
+    transform = model.transform
+    change, variance, shrinkage = {}, {}, {}
+    for band, z in model.z.items():
+        mixture = mixtures[model.group_of(band)]
+        found = {name: np.empty(z.shape) for name in ("mean", "sd", "shrinkage")}
+        thinned = mixture[:: max(1, len(mixture) // _SUMMARY_DRAWS)]
+        for members, prior in stretched(thinned, model.powers[band]):
+            summary = summarize(prior, z[members])
+            for name, values in found.items():
+                values[members] = summary[name]
+        change[band], variance[band] = found["mean"] - z, found["sd"] ** 2
+        shrinkage[band] = found["shrinkage"][transform.inside(band, band.stride)].ravel()
+    variance[transform.scaling] = np.full(transform.circle, np.mean(mixtures[0].scale ** 2))
+
+    correction = transform.superpose(change.items(), model.invariant)
+    spread = transform.superpose(variance.items(), model.invariant, power=2)
+    del variance
+    if model.invariant:
+        for shifts in _blocks(model, _shifts(model, _SPREAD_SHIFTS, rng)):
+            bands = {band: transform.decimate(band, change[band], shifts) for band in change}
+            between = transform.invert(bands, shifts) - correction
+            spread += np.sum(between**2, axis=0) / _SPREAD_SHIFTS
+    return Moments(correction, np.sqrt(spread), shrinkage)
+
+
+def draw_corrections(
+    model: Model, mixtures: Sequence[Mixture], rng: np.random.Generator
+) -> np.ndarray:
+    """One draw for each draw of the hyperparameters, each in a shift of its own."""
+    transform, total = model.transform, len(mixtures[0])
+    all_shifts = _shifts(model, total, rng)
+    corrections = np.empty((total, *transform.shape))
+    for rows in _blocks(model, np.arange(total)):
+        shifts, bands = all_shifts[rows], {}
+        for band in transform.bands:
+            z = transform.decimate(band, model.z[band], shifts)
+            powers = transform.decimate(band, model.powers[band], shifts)
+            bands[band] = _draw_band(mixtures[model.group_of(band)][rows], z, powers, rng) - z
+        noise = rng.standard_normal(z.shape)
+        bands[transform.scaling] = (mixtures[0].scale[rows] * noise.T).T
+        corrections[rows] = transform.invert(bands, shifts)
+    return corrections
+
+
+def _draw_band(
+    mixture: Mixture, z: np.ndarray, powers: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    theta = np.empty(z.shape)
+    for members, prior in stretched(mixture, powers):
+        # Shifts differ in how many coefficients have this power, so short rows are filled up.
+        counts = members.reshape(len(z), -1).sum(axis=1)
+        used = np.arange(counts.max()) < counts[:, None]
+        packed = np.zeros(used.shape)
+        packed[used] = z[members]
+        theta[members] = draw_means(prior, packed, None, rng)[0][used]
+    return theta
+
+
+def log_likelihood(
+    model: Model, mixtures: Sequence[Mixture], rng: np.random.Generator
+) -> np.ndarray:
+    """The log density of each detail of the unshifted transform, with theta integrated out."""
+    parts = []
+    for band, values in model.z.items():
+        at = model.transform.inside(band, band.stride)
+        z, mixture = values[at].ravel(), mixtures[model.group_of(band)]
+        parts.append(np.empty((len(mixture), len(z))))
+        for members, prior in stretched(mixture, model.powers[band][at].ravel()):
+            parts[-1][:, members] = draw_means(prior, z[members], None, rng)[1]
+    return np.hstack(parts)
+
+
+def _shifts(model: Model, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Random shifts, with a column per axis, that share out the fine levels' phases evenly."""
+    dimensions = len(model.transform.shape)
+    if not model.invariant:
+        return np.zeros((count, dimensions), int)
+    period = model.transform.scaling.stride
+    phases = rng.permuted(np.tile(np.arange(count), (dimensions, 1)), axis=1).T
+    return (phases + count * rng.integers(period, size=phases.shape)) % period
+
+
+def _blocks(model: Model, rows: np.ndarray) -> list[np.ndarray]:
+    size = max(1, _BLOCK // math.prod(model.transform.circle))
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

@@ -1,0 +1,35 @@
+"""The tables that are read from a wavelet fit."""
+
+import pandas as pd
+from scipy.special import ndtri
+
+from ..labels import decode_labels
+from ..result import Result, group, setup_of
+
+
+def estimates_table(result: Result, prob: float) -> pd.DataFrame:
+    """A row for each time point, or for each pixel in row-major order."""
+    signal, constants = group(result, "signal"), group(result, "constant_data")
+    axes = [decode_labels(constants, str(dim)) for dim in signal["mean"].dims]
+    index = axes[0]
+    if len(axes) == 2:
+        names = [axis.name or dim for axis, dim in zip(axes, signal["mean"].dims, strict=True)]
+        index = pd.MultiIndex.from_product([axis.to_flat_index() for axis in axes], names=names)
+    mean, sd = (signal[name].to_numpy().ravel() for name in ("mean", "sd"))
+    reach = ndtri((1 + prob) / 2) * sd
+    columns = {"mean": mean, "sd": sd, "lower": mean - reach, "upper": mean + reach}
+    return pd.DataFrame(columns, index=index)
+
+
+def shrinkage_by_level(idata: Result) -> pd.DataFrame:
+    """How hard a wavelet fit shrinks each level of details; level 1 is the finest.
+
+    The columns are the number of `coefficients` in one transform, their mean `shrinkage`
+    E[kappa], and how many are `kept`, which means that E[kappa] is at most 1/2.
+    """
+    if setup_of(idata) != "wavelet":
+        raise ValueError(f"idata must be a wavelet fit, not a {setup_of(idata)} fit.")
+    details = group(idata, "details")
+    shrinkage = pd.Series(details["shrinkage"].to_numpy(), details["detail_level"].to_numpy())
+    by_level = shrinkage.rename_axis("level").groupby("level")
+    return by_level.agg(coefficients="size", shrinkage="mean", kept=lambda k: int((k <= 0.5).sum()))
