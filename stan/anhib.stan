@@ -23,20 +23,24 @@ transformed data {
   #include setup/transformed_data.stan
 }
 parameters {
-  vector<lower=0>[groups] M;
-  vector<lower=0, upper=1>[groups] N;
+  vector<lower=0>[groups] a;
+  vector<offset=-3>[groups] signal_log_odds;
   vector<lower=0>[tau_given > 0 ? 0 : groups] tau_learned;
   #include setup/parameters.stan
 }
 transformed parameters {
-  vector[groups] a = M .* N;
-  vector[groups] b = M .* (1 - N);
   vector[groups] tau = given_or_learned(tau_given, tau_learned, groups);
+  // Data mostly fix the odds of a signal, about (b / a) tau^(2 - 2b) at small tau. That is a
+  // curved ridge in N and tau, so NUTS moves the odds, and b follows from them.
+  vector[groups] depth = log1p_exp(2 - 2 * log(tau));
+  vector[groups] b = log1p_exp(signal_log_odds + log(a .* depth) + depth) ./ depth;
+  vector[groups] M = a + b;
+  vector[groups] N = a ./ M;
   array[3] vector[groups] hyper = {a, b, tau};
 }
 model {
-  M ~ gamma(a0, b0);
-  N ~ beta(alpha0, beta0);
+  target += sum(log1m_exp(-b .* depth) - log(depth .* M)); // the Jacobian of M and N
+  target += gamma_lupdf(M | a0, b0) + beta_lupdf(N | alpha0, beta0);
   tau_learned ~ cauchy(0, 1);
   #include setup/model.stan
 }
