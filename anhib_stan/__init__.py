@@ -3,6 +3,7 @@
 import importlib.metadata
 
 from .diagnostics import ConvergenceWarning
+from .linear import predict, regression
 from .means import normal_means
 from .priors import (
     ANHIB,
@@ -55,6 +56,8 @@ __all__ = [
     "ToolchainError",
     "estimates",
     "normal_means",
+    "predict",
+    "regression",
     "select",
     "shrinkage_by_level",
     "wavelet",

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,13 +34,12 @@ class Setup(NamedTuple):
     folder: str
     # Code for this very CPU pays where dense linear algebra is most of the work.
     native: bool = False
-    stanc_flags: str = ""
 
 
 SETUPS = {
     "means": Setup("."),
     "regression": Setup("regression", native=True),
-    "logistic": Setup("logistic", native=True),
+    "logistic": Setup("logistic"),
     "prior": Setup("prior"),
 }
 
@@ -49,8 +49,13 @@ _MODELS_BEFORE_HEADER = 2
 log = logging.getLogger("anhib_stan")
 
 
-def program_text(stan_file: Path, setup: str) -> str:
-    """A Stan program with each #include replaced, as stanc would with the setup's include path."""
+def program_text(
+    stan_file: Path, setup: str, wrap: Callable[[str, Path, str], str] = lambda _, __, text: text
+) -> str:
+    """A Stan program with each #include replaced, as stanc would with the setup's include path.
+
+    `wrap` makes the replacement from an included file's name, path and text.
+    """
     folders = [STAN_FOLDER / SETUPS[setup].folder, STAN_FOLDER, stan_file.parent]
 
     def expand(path: Path) -> str:
@@ -59,7 +64,7 @@ def program_text(stan_file: Path, setup: str) -> str:
     def included(line: re.Match[str]) -> str:
         for folder in folders:
             if (folder / line[1]).is_file():
-                return expand(folder / line[1])
+                return wrap(line[1], folder / line[1], expand(folder / line[1]))
         raise ToolchainError(f"{stan_file} includes {line[1]}, which does not exist.")
 
     return expand(stan_file)
@@ -71,8 +76,8 @@ def executable(stan_file: Path, setup: str) -> Path:
     native = SETUPS[setup].native and platform.machine() == "x86_64"
     cpu = native and np.show_config(mode="dicts")["SIMD Extensions"]
     compiler = _digest(cmdstan.path, cmdstan.version, cpu)
-    code = re.sub(r"//.*|/\*[\s\S]*?\*/", "", text).split()
-    name = f"{stan_file.stem}-{setup}-{_digest(code, SETUPS[setup].stanc_flags, compiler)}"
+    code = re.findall(r"\w+|\S", re.sub(r"//.*|/\*[\s\S]*?\*/", "", text))
+    name = f"{stan_file.stem}-{setup}-{_digest(code, compiler)}"
     target = cache_folder() / "models" / f"{name}{EXECUTABLE_SUFFIX}"
     if target.exists():
         return target
@@ -82,7 +87,7 @@ def executable(stan_file: Path, setup: str) -> Path:
             log.warning("Compiling %s for %s. This happens once.", stan_file.stem, setup)
             built = [path for path in target.parent.iterdir() if path.suffix == EXECUTABLE_SUFFIX]
             options = _shared_parts(cmdstan, compiler, native, len(built) >= _MODELS_BEFORE_HEADER)
-            _compile(cmdstan, text, [*options, f"STANCFLAGS={SETUPS[setup].stanc_flags}"], target)
+            _compile(cmdstan, text, options, target)
     return target
 
 

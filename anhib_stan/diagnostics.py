@@ -7,6 +7,7 @@ import numpy as np
 
 MAX_RHAT = 1.01
 MIN_ESS_PER_CHAIN = 100
+_CHECKED_ELEMENTS = 6
 
 
 class ConvergenceWarning(UserWarning):
@@ -23,12 +24,14 @@ def warn_if_unconverged(
     series = {
         name + (str(list(index)) if index else ""): values[(slice(None), slice(None), *index)]
         for name, values in draws.items()
-        for index in np.ndindex(values.shape[2:])
+        for index in _slowest(values)
+        # The coefficient of a constant column is not sampled.
+        if values[(slice(None), slice(None), *index)].any()
     }
     faults, remedies = [], []
     if divergences := int(stats["diverging"].sum()):
         faults.append(f"{divergences} of {chains * length} transitions diverged")
-        remedies.append("adapt_delta=0.99")
+        remedies.append("an adapt_delta nearer 1")
     if series and length < 8:
         faults.append(f"{length} draws per chain are too few to check")
         remedies.append("more draws")
@@ -37,7 +40,7 @@ def warn_if_unconverged(
         halves = (2, length // 2)
         rhat = {
             name: float(arviz.rhat(x if chains > 1 else x[0, length % 2 :].reshape(halves)))
-            if np.ptp(x) > 0
+            if np.ptp(x, axis=1).all()
             else np.inf
             for name, x in series.items()
         }
@@ -58,3 +61,20 @@ def warn_if_unconverged(
             ConvergenceWarning,
             stacklevel=stacklevel,
         )
+
+
+def _slowest(values: np.ndarray) -> list[tuple[int, ...]]:
+    """The elements of an array that mix worst, since ArviZ takes milliseconds for each."""
+    indexes = list(np.ndindex(values.shape[2:]))
+    chains, length = values.shape[:2]
+    if len(indexes) <= 2 * _CHECKED_ELEMENTS or length < 20:
+        return indexes
+    flat = values.reshape(chains, length, -1)[:, length % 10 :]
+    # Slow chains differ from batch to batch in their signs or sizes about the median.
+    deviations = flat - np.median(flat[:, ::10], axis=(0, 1))
+    worst = set()
+    sizes = np.abs(deviations)
+    for side in (deviations > 0, sizes > np.median(sizes[:, ::10], axis=(0, 1))):
+        spread = side.reshape(chains * 10, -1, len(indexes)).mean(axis=1).var(axis=0)
+        worst.update(np.argsort(spread)[-_CHECKED_ELEMENTS:].tolist())
+    return [indexes[at] for at in sorted(worst)]

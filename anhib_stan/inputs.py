@@ -21,6 +21,13 @@ def check_name(argument: str, value: object, valid: Iterable[str]) -> str:
     raise ValueError(f"Unknown {argument} {value!r}.{hint} Valid names: {', '.join(names)}.")
 
 
+def check_flag(argument: str, value: object) -> bool:
+    """`value`, if it is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{argument} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def check_count(argument: str, value: object, low: int, high: int) -> int:
     """`value`, if it is a whole number from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):

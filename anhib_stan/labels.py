@@ -24,7 +24,7 @@ def encode_labels(labels: pd.Index, dim: str) -> dict[str, xr.Variable]:
     variables = {}
     for position in range(labels.nlevels):
         level = labels.get_level_values(position)
-        attrs = {"level_name": _dump(level.name), "level_type": str(level.dtype)}
+        attrs = {"level_name": dump_label(level.name), "level_type": str(level.dtype)}
         if isinstance(level, pd.CategoricalIndex):
             level = pd.Index(np.asarray(level))
         if isinstance(level, pd.DatetimeIndex | pd.TimedeltaIndex | pd.PeriodIndex):
@@ -35,7 +35,7 @@ def encode_labels(labels: pd.Index, dim: str) -> dict[str, xr.Variable]:
         elif level.inferred_type == "string" and not level.hasnans:
             values, form = level.to_numpy(dtype=object), "plain"
         else:
-            values, form = np.array([_dump(label) for label in level], dtype=object), "json"
+            values, form = np.array([dump_label(label) for label in level], dtype=object), "json"
         variables[f"{dim}_label_{position}"] = xr.Variable(dim, values, attrs | {"form": form})
     return variables
 
@@ -48,10 +48,10 @@ def decode_labels(dataset: xr.Dataset, dim: str) -> pd.Index:
         if attrs["form"] == "ticks":
             level = _from_ticks(values, attrs["tick_type"], attrs["frequency"])
         elif attrs["form"] == "json":
-            level = pd.Index([_load(text) for text in values], dtype=object, tupleize_cols=False)
+            level = pd.Index([load_label(text) for text in values], dtype=object, tupleize_cols=False)
         else:
             level = pd.Index(values)
-        levels.append(level.astype(attrs["level_type"]).rename(_load(attrs["level_name"])))
+        levels.append(level.astype(attrs["level_type"]).rename(load_label(attrs["level_name"])))
     return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
 
 
@@ -65,7 +65,9 @@ def _from_ticks(ticks: np.ndarray, tick_type: str, frequency: str) -> pd.Index:
     return type(level)(level, freq=frequency) if regular else level
 
 
-def _dump(label: Any) -> str:
+def dump_label(label: Any) -> str:
+    """A label, or nested sequences of labels, as JSON."""
+
     def tagged(value: Any) -> Any:
         if value is pd.NA or value is pd.NaT:
             return None
@@ -80,7 +82,8 @@ def _dump(label: Any) -> str:
     return json.dumps(label, default=tagged)
 
 
-def _load(text: str) -> Any:
+def load_label(text: str) -> Any:
+    """The inverse of `dump_label`. Sequences come back as tuples."""
     readers: dict[str, Any] = {
         "interval": lambda parts: pd.Interval(*map(untagged, parts)),
         "time": pd.Timestamp,

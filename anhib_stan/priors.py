@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from .build import STAN_FOLDER
 from .inputs import check_name, check_number
 
@@ -49,6 +51,18 @@ class Prior:
             f"{name}_given" if name in self.parameters else name: value or 0.0
             for name, value in dataclasses.asdict(self).items()
         }
+
+    def start(self, mean_size: np.ndarray, largest: np.ndarray) -> dict[str, Any]:
+        """Initial values for groups of means with huge outliers. Heavy tails need none."""
+        return {}
+
+
+@dataclass(frozen=True)
+class _LightTailed(Prior):
+    """A prior whose scale must grow to reach an outlier, and which would stall on the way."""
+
+    def start(self, mean_size: np.ndarray, largest: np.ndarray) -> dict[str, Any]:
+        return {"tau_learned": mean_size} if "tau" in self.learned else {}
 
 
 def _shape(default: float | None) -> Any:
@@ -106,7 +120,7 @@ class NEG(Prior):
 
 
 @dataclass(frozen=True)
-class Laplace(Prior):
+class Laplace(_LightTailed):
     """lambda^2 / tau^2 ~ Exponential(rate 1/2)."""
 
     stan_file = STAN_FOLDER / "laplace.stan"
@@ -139,7 +153,7 @@ class NormalJeffreys(Prior):
 
 
 @dataclass(frozen=True)
-class NormalGamma(Prior):
+class NormalGamma(_LightTailed):
     """lambda^2 / tau^2 ~ Gamma(shape, shape). A learned shape is Exponential(1)."""
 
     stan_file = STAN_FOLDER / "normal_gamma.stan"
@@ -217,9 +231,12 @@ class RegularizedHorseshoe(Prior):
         tau_scale = expected / (size - expected) / math.sqrt(problem.information)
         return super().stan_data(problem) | {"tau_scale": tau_scale}
 
+    def start(self, mean_size: np.ndarray, largest: np.ndarray) -> dict[str, Any]:
+        return {"slab_variance": (largest / self.slab_scale) ** 2}
+
 
 @dataclass(frozen=True)
-class R2D2(Prior):
+class R2D2(_LightTailed):
     """R2-D2 with a = p a_pi. By default a_pi = 1 / ((n p)^(b / 2) log n), at most 1/2."""
 
     stan_file = STAN_FOLDER / "r2d2.stan"

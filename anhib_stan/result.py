@@ -1,5 +1,6 @@
 """ArviZ's container: what goes in it, and how it is read back."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,12 +13,32 @@ from .sampler import Run, Sampler
 FORMAT_VERSION = 1
 # The most numbers kept for one variable that has a draw for every coordinate: 200 MB.
 MAX_STORED_DRAWS = 25_000_000
+# The most that keep_draws=True may ask for: 8 GB, with the log-likelihood.
+MAX_REQUESTED_DRAWS = 500_000_000
 DRAW_DIMS = ("chain", "draw")
 
 # arviz.InferenceData on ArviZ 0, and xarray.DataTree on ArviZ 1.
 Result = Any
 # Names, each with its dimensions and values.
 Variables = Mapping[str, Any]
+
+log = logging.getLogger("anhib_stan")
+
+
+def keeps_draws(keep_draws: bool | None, values: int, draws: int, name: str) -> bool:
+    """Whether to keep a draw of the variable `name`, and of the log-likelihood, for each value."""
+    size = f"{values:,} values times {draws:,} draws would take {values * draws * 16 / 1e9:.1f} GB"
+    if keep_draws and values * draws > MAX_REQUESTED_DRAWS:
+        raise ValueError(f"keep_draws=True is refused: {size}, and the limit is 8 GB.")
+    if keep_draws is None and values * draws > MAX_STORED_DRAWS:
+        log.warning(
+            "Draws of %s and the log-likelihood are left out: %s. estimates does not need them. "
+            "Pass keep_draws=False to silence this.",
+            name,
+            size,
+        )
+        return False
+    return keep_draws is None or bool(keep_draws)
 
 
 def hyperparameters(prior: Prior, run: Run, group_dim: str | None = None) -> dict[str, Any]:

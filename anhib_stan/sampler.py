@@ -18,6 +18,8 @@ import psutil
 from .build import executable
 from .inputs import check_count, check_name
 
+_CAUTIOUS_ADAPT_DELTAS = (0.9, 0.99)
+_WINDOWS = ("adapt_init_phase", "adapt_metric_window", "adapt_step_size")
 _SAMPLE_STATS = {
     "lp__": ("lp", float),
     "accept_stat__": ("acceptance_rate", float),
@@ -78,9 +80,31 @@ class Sampler:
         slow: bool = False,
         **defaults: Any,
     ) -> Run:
-        """Sample. `defaults` are CmdStanPy options that the user's override; `slow` shows bars."""
+        """Sample. `defaults` are CmdStanPy options that the user's override.
+
+        A `slow` run shows progress bars. Any other that diverges is repeated with smaller steps,
+        unless the user chose the step size.
+        """
         model = _load(executable(stan_file, setup))
-        options = {"adapt_engaged": self.warmup > 0} | defaults | self.options
+        run = self._sample(model, data, slow, defaults)
+        ours = self.warmup > 0 and not self.options.keys() & {"adapt_delta", "adapt_engaged"}
+        for delta in _CAUTIOUS_ADAPT_DELTAS if ours and not slow else ():
+            if delta > defaults["adapt_delta"] and run.stats["diverging"].any():
+                run = self._sample(model, data, slow, defaults | {"adapt_delta": delta})
+        return run
+
+    def _sample(
+        self,
+        model: cmdstanpy.CmdStanModel,
+        data: Mapping[str, Any],
+        slow: bool,
+        defaults: dict[str, Any],
+    ) -> Run:
+        options = {"adapt_engaged": self.warmup > 0, "inits": 0.5} | defaults | self.options
+        if 100 <= self.warmup < 400 and not options.keys() & _WINDOWS:
+            # Stan's own windows are made for a long warm-up, and spend half of this one arriving.
+            first, last = self.warmup // 6, self.warmup // 3
+            options |= dict(zip(_WINDOWS, (first, (self.warmup - first - last) // 3, last), strict=True))
         if not options["adapt_engaged"]:
             options = {k: v for k, v in options.items() if not k.startswith("adapt_")}
             options["adapt_engaged"] = False

@@ -2,13 +2,14 @@
 
 import pandas as pd
 
-from . import means, wavelets
+from . import linear, means, wavelets
 from .inputs import check_name, check_number
 from .result import Result, setup_of
 
 _TABLES = {
     "means": means.estimates_table,
     "wavelet": wavelets.estimates_table,
+    "regression": linear.estimates_table,
 }
 
 

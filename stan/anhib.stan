@@ -2,7 +2,7 @@
 //   kappa ~ HIB(a, b, tau, 0),  M = a + b ~ Gamma(a0, b0),  N = a / M ~ Beta(alpha0, beta0).
 functions {
   #include setup/functions.stan
-  vector local_log_density(vector u, vector h, data vector constants) {
+  real local_log_density(real u, vector h, data vector constants) {
     return hib_log_kernel(u, h[1], h[2], h[3], 0);
   }
   vector local_outline(vector h, data vector constants) {
@@ -30,17 +30,23 @@ parameters {
 }
 transformed parameters {
   vector[groups] tau = given_or_learned(tau_given, tau_learned, groups);
-  // Data mostly fix the odds of a signal, about (b / a) tau^(2 - 2b) at small tau. That is a
-  // curved ridge in N and tau, so NUTS moves the odds, and b follows from them.
-  vector[groups] depth = log1p_exp(2 - 2 * log(tau));
-  vector[groups] b = log1p_exp(signal_log_odds + log(a .* depth) + depth) ./ depth;
-  vector[groups] M = a + b;
-  vector[groups] N = a ./ M;
+  vector[groups] b, M, N, depth;
+  for (g in 1 : groups) {
+    // Data mostly fix the odds of a signal, about (b / a) tau^(2 - 2b) at small tau. That is a
+    // curved ridge in N and tau, so NUTS moves the odds, and b follows from them.
+    depth[g] = log1p_exp(2 - 2 * log(tau[g]));
+    b[g] = log1p_exp(signal_log_odds[g] + log(a[g] * depth[g]) + depth[g]) / depth[g];
+    M[g] = a[g] + b[g];
+    N[g] = a[g] / M[g];
+  }
   array[3] vector[groups] hyper = {a, b, tau};
 }
 model {
-  target += sum(log1m_exp(-b .* depth) - log(depth .* M)); // the Jacobian of M and N
-  target += gamma_lupdf(M | a0, b0) + beta_lupdf(N | alpha0, beta0);
+  for (g in 1 : groups) {
+    target += (a0 - 1) * log(M[g]) - b0 * M[g];
+    target += (alpha0 - 1) * log(N[g]) + (beta0 - 1) * log(b[g] / M[g]);
+    target += log1m_exp(-b[g] * depth[g]) - log(depth[g] * M[g]); // the Jacobian of M and N
+  }
   tau_learned ~ cauchy(0, 1);
   #include setup/model.stan
 }

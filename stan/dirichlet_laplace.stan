@@ -4,11 +4,14 @@
 functions {
   #include setup/functions.stan
   #include functions/laplace_mixture.stanfunctions
-  vector local_log_density(vector u, vector h, data vector constants) {
-    return laplace_mixture_log_kernel(u - log(8), constants[2 : ]);
+  real local_log_density(real u, vector h, data vector constants) {
+    return laplace_mixture_log_kernel(u - log(8), constants);
   }
   vector local_outline(vector h, data vector constants) {
-    return with_light_right(outline(log(8) + 2 * log(constants[1] + 0.5), fmin(constants[1] / 2, 1), 0.5), 1.0 / 3);
+    return with_light_right(
+                            outline(log(8) + 2 * log(constants[1] + 0.5),
+                                    fmin(constants[1] / 2, 1), 0.5),
+                            1.0 / 3);
   }
 }
 data {
@@ -16,7 +19,7 @@ data {
   real<lower=0> a;
 }
 transformed data {
-  vector[2 * laplace_mixture_nodes() + 1] constants = append_row([a]', laplace_mixture_table(a, 2));
+  vector[2 + laplace_mixture_size()] constants = laplace_mixture_table(a, 2, 0);
   vector[3] resolution = light_tail_resolution(1, 1.0 / 3, 1);
   #include setup/transformed_data.stan
 }

@@ -4,11 +4,12 @@
 functions {
   #include setup/functions.stan
   #include functions/laplace_mixture.stanfunctions
-  vector local_log_density(vector u, vector h, data vector constants) {
-    return laplace_mixture_log_kernel(u - log(2 * square(h[1] * constants[2])), constants[3 : ]);
+  real local_log_density(real u, vector h, data vector constants) {
+    return laplace_mixture_log_kernel(u - log(2 * square(h[1] * constants[2])), constants);
   }
   vector local_outline(vector h, data vector constants) {
-    return outline(log(2 * square(h[1] * constants[2] / (constants[1] + 0.5))), 1, constants[1] / 2);
+    return outline(log(2 * square(h[1] * constants[2] / (constants[1] + 0.5))), 1,
+                   constants[1] / 2);
   }
 }
 data {
@@ -18,7 +19,7 @@ data {
   real<lower=0> tau_given; // 0 learns tau
 }
 transformed data {
-  vector[2 * laplace_mixture_nodes() + 2] constants = append_row([alpha, eta]', laplace_mixture_table(alpha, -2));
+  vector[2 + laplace_mixture_size()] constants = laplace_mixture_table(alpha, -2, eta);
   vector[3] resolution = heavy_tail_resolution(1 + alpha / 2);
   #include setup/transformed_data.stan
 }

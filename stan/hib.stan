@@ -1,7 +1,7 @@
 // The hypergeometric inverted-beta prior (Polson & Scott 2012): kappa ~ HIB(a, b, tau, s).
 functions {
   #include setup/functions.stan
-  vector local_log_density(vector u, vector h, data vector constants) {
+  real local_log_density(real u, vector h, data vector constants) {
     return hib_log_kernel(u, constants[1], constants[2], h[1], constants[3]);
   }
   vector local_outline(vector h, data vector constants) {

@@ -1,7 +1,7 @@
 // The horseshoe (Carvalho, Polson & Scott 2010): lambda / tau ~ C+(0, 1).
 functions {
   #include setup/functions.stan
-  vector local_log_density(vector u, vector h, data vector constants) {
+  real local_log_density(real u, vector h, data vector constants) {
     return beta_prime_log_kernel(u - 2 * log(h[1]), 0.5, 0.5);
   }
   vector local_outline(vector h, data vector constants) {

@@ -2,9 +2,9 @@
 // The density of r = log(lambda / tau) is proportional to r / sinh(r).
 functions {
   #include setup/functions.stan
-  vector local_log_density(vector u, vector h, data vector constants) {
+  real local_log_density(real u, vector h, data vector constants) {
     // The small constant steps over the removable singularity at r = 0.
-    vector[rows(u)] r = sqrt(square(u / 2 - log(h[1])) + 1e-8);
+    real r = sqrt(square(u / 2 - log(h[1])) + 1e-8);
     return log(r) - r - log1m_exp(-2 * r);
   }
   vector local_outline(vector h, data vector constants) {

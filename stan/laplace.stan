@@ -1,7 +1,7 @@
 // The Laplace prior, or Bayesian lasso (Park & Casella 2008): lambda^2 / tau^2 ~ Exponential(1/2).
 functions {
   #include setup/functions.stan
-  vector local_log_density(vector u, vector h, data vector constants) {
+  real local_log_density(real u, vector h, data vector constants) {
     return gamma_log_kernel(u - 2 * log(h[1]), 1, 0.5);
   }
   vector local_outline(vector h, data vector constants) {

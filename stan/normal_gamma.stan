@@ -2,7 +2,7 @@
 //   lambda^2 / tau^2 ~ Gamma(shape, shape),  shape ~ Exponential(1).
 functions {
   #include setup/functions.stan
-  vector local_log_density(vector u, vector h, data vector constants) {
+  real local_log_density(real u, vector h, data vector constants) {
     return gamma_log_kernel(u - 2 * log(h[1]), h[2], h[2]);
   }
   vector local_outline(vector h, data vector constants) {
@@ -17,7 +17,7 @@ data {
 transformed data {
   vector[0] constants;
   vector[3] resolution = light_tail_resolution(shape_given > 0 ? shape_given : 5, 1,
- shape_given > 0 ? tau_given / sqrt(2 * shape_given) : tau_given / 3);
+                           shape_given > 0 ? tau_given / sqrt(2 * shape_given) : tau_given / 3);
   #include setup/transformed_data.stan
 }
 parameters {

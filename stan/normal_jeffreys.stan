@@ -2,7 +2,7 @@
 // Its limit at epsilon = 0, p(lambda^2) = 1 / lambda^2, has no proper posterior.
 functions {
   #include setup/functions.stan
-  vector local_log_density(vector u, vector h, data vector constants) {
+  real local_log_density(real u, vector h, data vector constants) {
     return beta_prime_log_kernel(u, constants[1], constants[1]);
   }
   vector local_outline(vector h, data vector constants) {

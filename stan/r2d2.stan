@@ -3,11 +3,14 @@
 functions {
   #include setup/functions.stan
   #include functions/laplace_mixture.stanfunctions
-  vector local_log_density(vector u, vector h, data vector constants) {
-    return laplace_mixture_log_kernel(u - 2 * log(h[1]), constants[2 : ]);
+  real local_log_density(real u, vector h, data vector constants) {
+    return laplace_mixture_log_kernel(u - 2 * log(h[1]), constants);
   }
   vector local_outline(vector h, data vector constants) {
-    return with_light_right(outline(2 * log(h[1]) + log(constants[1] + 0.5), fmin(constants[1], 1), 0.7), 0.5);
+    return with_light_right(
+                            outline(2 * log(h[1]) + log(constants[1] + 0.5), fmin
+                                    (constants[1], 1), 0.7),
+                            0.5);
   }
 }
 data {
@@ -17,7 +20,7 @@ data {
   real<lower=0> tau_given; // 0 learns tau
 }
 transformed data {
-  vector[2 * laplace_mixture_nodes() + 1] constants = append_row([a_pi]', laplace_mixture_table(a_pi, 1));
+  vector[2 + laplace_mixture_size()] constants = laplace_mixture_table(a_pi, 1, 0);
   vector[3] resolution = light_tail_resolution(1, 0.5, tau_given);
   #include setup/transformed_data.stan
 }
@@ -30,7 +33,9 @@ transformed parameters {
   array[1] vector[groups] hyper = {tau};
 }
 model {
-  target += gamma_lupdf(inv_square(tau_learned) | b, 1) - 3 * sum(log(tau_learned));
+  for (value in tau_learned) {
+    target += gamma_log_kernel(-2 * log(value), b, 1) - log(value);
+  }
   #include setup/model.stan
 }
 generated quantities {

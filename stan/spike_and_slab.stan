@@ -2,11 +2,12 @@
 // otherwise sigma tau times a Student's t with nu degrees of freedom. inclusion ~ Beta(1, 1).
 functions {
   #include setup/functions.stan
-  vector local_log_density(vector u, vector h, data vector constants) {
+  real local_log_density(real u, vector h, data vector constants) {
     return gamma_log_kernel(2 * log(h[1]) - u, constants[1], constants[1]);
   }
   vector local_outline(vector h, data vector constants) {
-    return with_zero(with_light_left(outline(2 * log(h[1]), constants[1], constants[1]), 1), 1 - h[2]);
+    return with_zero(with_light_left(outline(2 * log(h[1]), constants[1], constants[1]), 1),
+                     1 - h[2]);
   }
 }
 data {

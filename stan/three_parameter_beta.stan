@@ -1,12 +1,14 @@
-// The three-parameter beta prior (Armagan, Dunson & Clyde 2011): lambda^2 / tau^2 ~ BetaPrime(b, a).
+// The three-parameter beta prior (Armagan, Dunson & Clyde 2011):
+//   lambda^2 / tau^2 ~ BetaPrime(b, a).
 // As in HIB, a sets the tail and b the peak; the source names them the other way round.
 functions {
   #include setup/functions.stan
-  vector local_log_density(vector u, vector h, data vector constants) {
+  real local_log_density(real u, vector h, data vector constants) {
     return beta_prime_log_kernel(u - 2 * log(h[1]), constants[1], constants[2]);
   }
   vector local_outline(vector h, data vector constants) {
-    return outline(2 * log(h[1]) + log(constants[2] + 1) - log(constants[1] + 1), constants[2], constants[1]);
+    return outline(2 * log(h[1]) + log(constants[2] + 1) - log(constants[1] + 1), constants[2],
+                   constants[1]);
   }
 }
 data {

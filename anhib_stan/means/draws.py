@@ -16,12 +16,12 @@ def draw_means(
     mixture: Mixture,
     z: np.ndarray,
     se: np.ndarray | None,
-    rng: np.random.Generator,
+    rng: np.random.Generator | None,
     progress: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """theta, and the log density of z with theta integrated out, each with axes (draw, value).
 
-    `z` is one vector for all draws, or has a row for each draw.
+    `z` is one vector for all draws, or has a row for each draw. Without `rng`, theta is NaN.
     """
     shape = (len(mixture), z.shape[-1])
     theta, log_density = np.empty(shape), np.empty(shape)
@@ -33,19 +33,19 @@ def draw_means(
         for column in range(0, shape[1], width)
     ]
 
-    def fill(block: tuple[slice, slice], stream: np.random.Generator) -> None:
+    def fill(block: tuple[slice, slice], stream: np.random.Generator | None) -> None:
         errors = np.ones(1) if se is None else se[block[1]]
         theta[block], log_density[block] = _draw_block(mixture[block[0]], z[block], errors, stream)
 
     with ThreadPoolExecutor(joblib.cpu_count()) as threads:
-        filled = threads.map(fill, blocks, rng.spawn(len(blocks)))
+        filled = threads.map(fill, blocks, rng.spawn(len(blocks)) if rng else [None] * len(blocks))
         list(tqdm(filled, "Drawing", len(blocks), leave=False, disable=not progress, delay=2))
     return theta, log_density
 
 
 def _draw_block(
-    mixture: Mixture, z: np.ndarray, se: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+    mixture: Mixture, z: np.ndarray, se: np.ndarray, rng: np.random.Generator | None
+) -> tuple[np.ndarray | float, np.ndarray]:
     scale, shift = mixture.scale[:, None], mixture.shift[:, None]
     standard = (z - shift) / scale
     # Single precision is twice as fast, and good to 1e-4 in the log density within this range.
@@ -61,11 +61,13 @@ def _draw_block(
     running = np.exp(joint, out=joint)
     for k in range(1, len(running)):
         running[k] += running[k - 1]
+    log_density = top + np.log(running[-1]) - np.log(scale * np.sqrt(2 * np.pi))
+    if rng is None:
+        return np.nan, log_density
     threshold = running[-1] * (1 - rng.random(z.shape, dtype=real))
     chosen = (running < threshold).view(np.uint8).sum(axis=0, dtype=np.uint16)
 
     variance = np.take_along_axis(mixture.variance, chosen, axis=1)
     kept = variance / (variance + np.square(se))
     noise = np.sqrt(kept) * se * rng.standard_normal(z.shape)
-    log_density = top + np.log(running[-1]) - np.log(scale * np.sqrt(2 * np.pi))
     return shift + scale * (kept * standard + noise), log_density

@@ -1,9 +1,11 @@
 """Sample the hyperparameters of groups of normal means."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from ..priors import Prior, Problem
 from ..sampler import Run, Sampler
@@ -34,7 +36,8 @@ def sample_groups(
     **defaults: Any,
 ) -> tuple[Run, list[Mixture]]:
     """One run for all groups, and each group's mixture. `defaults` go to CmdStanPy."""
-    largest = max(np.abs(group.z).max() for group in groups)
+    peaks = np.array([np.abs(group.z).max() for group in groups])
+    largest = peaks.max()
     if not largest <= MAX_NOISE_UNITS:
         raise ValueError(
             f"The data reach {largest:.3g} times sigma, and the limit is {MAX_NOISE_UNITS:g}."
@@ -59,12 +62,34 @@ def sample_groups(
         "group": membership if len(groups) > 1 else [],
         "draw_theta": 0,
     }
-    tuning = {"inits": 0.5, "metric": "dense_e" if len(groups) == 1 else "diag_e"}
+    tuning: dict[str, Any] = {"adapt_delta": 0.9, "metric": "dense_e" if len(groups) == 1 else "diag_e"}
+    if largest > 100:
+        sizes = np.array([np.average(np.abs(table[0]), weights=table[2]) for table in tables])
+        if start := prior.start(sizes + 1, peaks + 1):
+            tuning["inits"] = start
     slow = len(groups) * (sampler.total_draws + sampler.chains * sampler.warmup) > 50_000
     run = sampler.run(prior.stan_file, "means", data, slow=slow, **tuning | defaults)
     scale, shift = run.variables["sigma"].ravel(), run.variables["center"].ravel()
     rows = run.variables["mixture"].reshape(len(scale), len(groups), -1)
-    return run, [Mixture.from_stan(rows[:, g], scale, shift) for g in range(len(groups))]
+    mixtures = [Mixture.from_stan(rows[:, g], scale, shift) for g in range(len(groups))]
+    for mixture, table in zip(mixtures, tables, strict=True):
+        _warn_if_unresolved(prior, mixture, *table[:2, np.abs(table[0] / table[1]).argmax()])
+    return run, mixtures
+
+
+def _warn_if_unresolved(prior: Prior, mixture: Mixture, z: float, se: float) -> None:
+    """Far out in a light tail, a value's posterior can fall between two nodes of the grid."""
+    total = mixture.variance[-1] + se**2
+    standard = (z - mixture.shift[-1]) / mixture.scale[-1]
+    chance = softmax(mixture.log_weight[-1] - 0.5 * (np.log(total) + standard**2 / total))
+    at = max(1, int(chance.argmax()))
+    gap = abs(standard) * se * (1 / total[at - 1] - 1 / total[at])
+    if chance[at] > 0.8 and gap > 0.1:
+        warnings.warn(
+            f"The tails of {prior} are too light for a value {abs(z / se):.3g} standard errors "
+            f"out, so its estimate may be off by {gap:.2g} of them. Use a heavier-tailed prior.",
+            stacklevel=4,
+        )
 
 
 def tabulate(group: Group) -> np.ndarray:
@@ -76,11 +101,16 @@ def tabulate(group: Group) -> np.ndarray:
     se = np.broadcast_to(1.0, z.shape) if group.se is None else group.se
     if len(z) <= _TABULATE_FROM:
         return np.stack([z, se, np.full(len(z), group.count)])
-    bins = np.floor(64 * np.arcsinh(z / se)).astype(np.int64)
-    bins -= bins.min()
+    bins = np.floor(64 * np.arcsinh(z / se))
     if group.se is not None:
-        bins += (bins.max() + 1) * (40 * np.log(se / se.min())).astype(np.int64)
-    members = np.bincount(bins)
+        bins += (np.ptp(bins) + 1) * np.floor(40 * np.log(se / se.min()))
+    members, *means = pool(bins, z, se)
+    return np.stack([*means, members * group.count])
+
+
+def pool(bins: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
+    """The count in each occupied bin, and then the mean of each column there."""
+    index = (bins - bins.min()).astype(np.intp)
+    members = np.bincount(index)
     filled = members > 0
-    means = [np.bincount(bins, values)[filled] / members[filled] for values in (z, se)]
-    return np.stack([*means, members[filled] * group.count])
+    return [members[filled], *(np.bincount(index, c)[filled] / members[filled] for c in columns)]

@@ -1,7 +1,6 @@
 """Fit a vector of noisy estimates."""
 
 import dataclasses
-import logging
 import math
 from typing import Any
 
@@ -12,18 +11,14 @@ from ..diagnostics import warn_if_unconverged
 from ..inputs import align, as_vector, check_name, check_number, labels_of, places
 from ..labels import coordinate, encode_labels
 from ..priors import Prior, as_prior
-from ..result import DRAW_DIMS, MAX_STORED_DRAWS, Result, hyperparameters, make_result
+from ..result import DRAW_DIMS, Result, hyperparameters, keeps_draws, make_result
 from ..sampler import Sampler
 from .draws import draw_means
 from .engine import Group, sample_groups
-from .noise import estimate_noise, find_mode, rough_scale
+from .noise import estimate_noise, find_mode, review_noise, rough_scale
 
 MAX_VALUES = 50_000_000
 MAX_SE_RATIO = 1e12
-# The most numbers that keep_draws=True may ask for: 8 GB over theta and the log-likelihood.
-MAX_REQUESTED_DRAWS = 500_000_000
-
-log = logging.getLogger("anhib_stan")
 
 
 def normal_means(
@@ -75,6 +70,8 @@ def normal_means(
     else:
         unit = check_number("sigma", sigma)
     z = (values - origin) / unit
+    if sigma is None:
+        review_noise(z, unit)
     se = errors / unit if errors is not None and np.ptp(errors) > 0 else None
 
     run, (mixture,) = sample_groups(
@@ -113,22 +110,6 @@ def normal_means(
     }
     coords = {"unit": coordinate(labels)}
     return make_result("means", prior, sampler, run, groups, coords, origin=origin, noise_scale=unit)
-
-
-def keeps_draws(keep_draws: bool | None, values: int, draws: int, name: str) -> bool:
-    """Whether to keep a draw of the variable `name`, and of the log-likelihood, for each value."""
-    size = f"{values:,} values times {draws:,} draws would take {values * draws * 16 / 1e9:.1f} GB"
-    if keep_draws and values * draws > MAX_REQUESTED_DRAWS:
-        raise ValueError(f"keep_draws=True is refused: {size}, and the limit is 8 GB.")
-    if keep_draws is None and values * draws > MAX_STORED_DRAWS:
-        log.warning(
-            "Draws of %s and the log-likelihood are left out: %s. estimates does not need them. "
-            "Pass keep_draws=False to silence this.",
-            name,
-            size,
-        )
-        return False
-    return keep_draws is None or bool(keep_draws)
 
 
 def _standard_errors(sigma: Any, x: Any, labels: pd.Index) -> np.ndarray:

@@ -9,12 +9,12 @@ import pandas as pd
 import pywt
 
 from ..diagnostics import warn_if_unconverged
-from ..inputs import as_floats, as_vector, check_count, check_name, check_number, labels_of
+from ..inputs import as_floats, as_vector, check_count, check_flag, check_name, check_number, labels_of
 from ..labels import coordinate, encode_labels
 from ..means.engine import sample_groups
-from ..means.fit import jeffreys_scale, keeps_draws
+from ..means.fit import jeffreys_scale
 from ..priors import Prior, as_prior
-from ..result import DRAW_DIMS, Result, hyperparameters, make_result
+from ..result import DRAW_DIMS, Result, hyperparameters, keeps_draws, make_result
 from ..sampler import Sampler
 from .model import Model
 from .noise import finest_details, wavelet_noise
@@ -39,8 +39,8 @@ def wavelet(
     adapt: str = "neighbors",
     invariant: bool = True,
     chains: int = 4,
-    draws: int = 1000,
-    warmup: int = 250,
+    draws: int = 500,
+    warmup: int = 150,
     keep_draws: bool | None = None,
     progress: bool = True,
     **options: Any,
@@ -70,14 +70,13 @@ def wavelet(
     values, axes = _as_signal(y)
     transform = _transform(values.shape, _as_wavelet(wavelet), levels, boundary)
     check_name("adapt", adapt, ["neighbors", "level", "none"])
-    if not isinstance(invariant, bool | np.bool_):
-        raise TypeError(f"invariant must be True or False, not {invariant!r}.")
+    invariant = check_flag("invariant", invariant)
     centered, jeffreys = values - np.median(values), isinstance(sigma, str)
     unit, log_sigma_sd = _noise(sigma, centered, transform.wavelet)
     keep = keeps_draws(keep_draws, values.size, sampler.total_draws, "f")
 
-    model = Model.build(centered / unit, transform, adapt, bool(invariant))
-    run, mixtures = sample_groups(model.groups(), prior, sampler, learn_sigma=jeffreys)
+    model = Model.build(centered / unit, transform, adapt, invariant)
+    run, mixtures = sample_groups(model.groups(), prior, sampler, learn_sigma=jeffreys, adapt_delta=0.7)
     rng, shape, dims = sampler.rng(), run.stats["lp"].shape, tuple(axes)
     posterior = hyperparameters(prior, run, None if adapt == "none" else "level")
     if jeffreys:
@@ -89,14 +88,15 @@ def wavelet(
         mixtures = [dataclasses.replace(mixture, scale=scale) for mixture in mixtures]
         posterior["sigma"] = (DRAW_DIMS, unit * scale.reshape(shape))
 
-    correction, sd, shrinkage = moments(model, mixtures, rng)
+    found = moments(model, mixtures, rng)
+    shrinkage = found.shrinkage
     pointwise = {}
     if keep:
-        f = draw_corrections(model, mixtures, rng)
+        f = draw_corrections(model, mixtures, found, rng)
         f *= unit
         f += values
         posterior = {"f": ((*DRAW_DIMS, *dims), f.reshape(*shape, *values.shape)), **posterior}
-        log_density = log_likelihood(model, mixtures, rng)
+        log_density = log_likelihood(model, mixtures)
         log_density -= math.log(unit)
         pointwise["details"] = ((*DRAW_DIMS, "detail"), log_density.reshape(*shape, -1))
     level = np.repeat([band.level for band in shrinkage], [len(k) for k in shrinkage.values()])
@@ -108,7 +108,7 @@ def wavelet(
         "log_likelihood": pointwise,
         "observed_data": {"y": (dims, values.copy())},
         "constant_data": constants,
-        "signal": {"mean": (dims, values + unit * correction), "sd": (dims, unit * sd)},
+        "signal": {"mean": (dims, values + unit * found.correction), "sd": (dims, unit * found.sd)},
         "details": {
             "detail_level": ("detail", level),
             "shrinkage": ("detail", np.concatenate(list(shrinkage.values()))),

@@ -14,8 +14,11 @@ from .transform import Band, Transform
 
 # A level with fewer coefficients shares hyperparameters with the coarser ones.
 _FEWEST_IN_GROUP = 64
+# Neighbours carry what coarse levels differ in: more groups gave the same error in twice the time.
+_MOST_GROUPS_WITH_NEIGHBORS = 4
 # More shifts along an axis than this add nothing to what the hyperparameters learn.
 _FITTED_SHIFTS = 8
+_NEGLIGIBLE_VARIANCE = 1e-3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Model:
             powers = dict.fromkeys(z, np.zeros(transform.circle, np.int8))
         ample = int(math.log2(values.size / _FEWEST_IN_GROUP) / values.ndim) + 1
         groups = 1 if adapt == "none" else min(max(ample, 2), transform.levels)
+        if adapt == "neighbors":
+            groups = min(groups, _MOST_GROUPS_WITH_NEIGHBORS)
         return cls(transform, invariant, z, powers, groups)
 
     def group_of(self, band: Band) -> int:
@@ -75,4 +80,9 @@ def stretched(mixture: Mixture, powers: np.ndarray) -> Iterator[tuple[np.ndarray
     for power in range(int(powers.min()), int(powers.max()) + 1):
         if (members := powers == power).any():
             variance = mixture.variance * SCALE_STEP ** (2 * power)
-            yield members, dataclasses.replace(mixture, variance=variance)
+            # Components far below the noise act as one.
+            last = max(0, np.count_nonzero(variance[0] < _NEGLIGIBLE_VARIANCE) - 1)
+            log_weight = mixture.log_weight[:, last:].copy()
+            log_weight[:, 0] = np.logaddexp.reduce(mixture.log_weight[:, : last + 1], axis=1)
+            variance[:, last] = variance[:, 0]
+            yield members, Mixture(log_weight, variance[:, last:], mixture.scale, mixture.shift)

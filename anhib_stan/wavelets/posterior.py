@@ -17,7 +17,8 @@ from .model import Model, stretched
 from .transform import Band
 
 _SUMMARY_DRAWS = 400
-_SPREAD_SHIFTS = 32
+_SPREAD_SHIFTS = 16
+_LEAST_VARIANCE_KEPT = 0.5
 # Draws times points that are worked on at once.
 _BLOCK = 4_000_000
 
@@ -25,12 +26,20 @@ _BLOCK = 4_000_000
 class Moments(NamedTuple):
     correction: np.ndarray
     sd: np.ndarray
+    # That sd over the sd within one shift.
+    narrowing: np.ndarray
+    # The posterior mean of each coefficient, less its value.
+    change: dict[Band, np.ndarray]
     # E[kappa] of each band's coefficients in the unshifted transform.
     shrinkage: dict[Band, np.ndarray]
 
 
 def moments(model: Model, mixtures: Sequence[Mixture], rng: np.random.Generator) -> Moments:
-    """The mean and sd of an equal mixture of the shifts' posteriors."""
+    """The average of the shifts' posterior means, and its expected error.
+
+    A shift's posterior variance is the expected squared error of its own mean. Averaging removes
+    the part of that error in which the shifts differ, so their variance is subtracted.
+    """
     transform = model.transform
     change, variance, shrinkage = {}, {}, {}
     for band, z in model.z.items():
@@ -48,18 +57,19 @@ def moments(model: Model, mixtures: Sequence[Mixture], rng: np.random.Generator)
     correction = transform.superpose(change.items(), model.invariant)
     spread = transform.superpose(variance.items(), model.invariant, power=2)
     del variance
-    if model.invariant:
-        for shifts in _blocks(model, _shifts(model, _SPREAD_SHIFTS, rng)):
-            bands = {band: transform.decimate(band, change[band], shifts) for band in change}
-            between = transform.invert(bands, shifts) - correction
-            spread += np.sum(between**2, axis=0) / _SPREAD_SHIFTS
-    return Moments(correction, np.sqrt(spread), shrinkage)
+    kept = np.ones(transform.shape)
+    for shifts in _blocks(model, _shifts(model, _SPREAD_SHIFTS * model.invariant, rng)):
+        bands = {band: transform.decimate(band, change[band], shifts) for band in change}
+        between = transform.invert(bands, shifts) - correction
+        kept -= np.sum(between**2, axis=0) / (_SPREAD_SHIFTS * spread)
+    kept = np.maximum(kept, _LEAST_VARIANCE_KEPT)
+    return Moments(correction, np.sqrt(kept * spread), np.sqrt(kept), change, shrinkage)
 
 
 def draw_corrections(
-    model: Model, mixtures: Sequence[Mixture], rng: np.random.Generator
+    model: Model, mixtures: Sequence[Mixture], found: Moments, rng: np.random.Generator
 ) -> np.ndarray:
-    """One draw for each draw of the hyperparameters, each in a shift of its own."""
+    """The averaged mean, plus a posterior deviation from a random shift for each draw."""
     transform, total = model.transform, len(mixtures[0])
     all_shifts = _shifts(model, total, rng)
     corrections = np.empty((total, *transform.shape))
@@ -68,10 +78,11 @@ def draw_corrections(
         for band in transform.bands:
             z = transform.decimate(band, model.z[band], shifts)
             powers = transform.decimate(band, model.powers[band], shifts)
-            bands[band] = _draw_band(mixtures[model.group_of(band)][rows], z, powers, rng) - z
+            theta = _draw_band(mixtures[model.group_of(band)][rows], z, powers, rng)
+            bands[band] = theta - z - transform.decimate(band, found.change[band], shifts)
         noise = rng.standard_normal(z.shape)
         bands[transform.scaling] = (mixtures[0].scale[rows] * noise.T).T
-        corrections[rows] = transform.invert(bands, shifts)
+        corrections[rows] = found.correction + found.narrowing * transform.invert(bands, shifts)
     return corrections
 
 
@@ -89,9 +100,7 @@ def _draw_band(
     return theta
 
 
-def log_likelihood(
-    model: Model, mixtures: Sequence[Mixture], rng: np.random.Generator
-) -> np.ndarray:
+def log_likelihood(model: Model, mixtures: Sequence[Mixture]) -> np.ndarray:
     """The log density of each detail of the unshifted transform, with theta integrated out."""
     parts = []
     for band, values in model.z.items():
@@ -99,7 +108,7 @@ def log_likelihood(
         z, mixture = values[at].ravel(), mixtures[model.group_of(band)]
         parts.append(np.empty((len(mixture), len(z))))
         for members, prior in stretched(mixture, model.powers[band][at].ravel()):
-            parts[-1][:, members] = draw_means(prior, z[members], None, rng)[1]
+            parts[-1][:, members] = draw_means(prior, z[members], None, None)[1]
     return np.hstack(parts)
 
 

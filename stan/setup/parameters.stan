@@ -1,2 +1,2 @@
-vector<multiplier=center_se>[learn_center] shift; // (center - origin) / noise_scale
-vector<multiplier=0.25>[learn_sigma] log_scale; // log(sigma / noise_scale)
+array[learn_center] real shift; // (center - origin) / noise_scale, over its standard error
+array[learn_sigma] real log_scale; // 4 log(sigma / noise_scale)

@@ -1,43 +1,57 @@
-vector[n] z = (x - origin) / noise_scale;
-vector[n] se = unequal ? relative_se : ones_vector(n);
-vector[n] times = tabulated ? count : ones_vector(n);
-array[n] int member_of = groups > 1 ? group : ones_int_array(n);
-if (is_nan(sum(z)) || max(abs(z)) > 1e30 || min(se) == 0 || min(times) == 0) {
-  reject("x must be finite and within 1e30 noise units of the origin, and noise_scale, ",
-         "relative_se and count positive; found a largest x of ", max(abs(z)), " noise units");
+array[n] real z, se, times;
+array[n] int member_of;
+real largest = 0;
+real clearest = 2;
+real information = 0;
+// Group g has the sorted values after value_end[g], and the table's rows after table_end[g].
+array[groups + 1] int value_end = rep_array(0, groups + 1);
+array[groups + 1] int table_end = value_end;
+for (i in 1 : n) {
+  z[i] = (x[i] - origin) / noise_scale;
+  se[i] = unequal ? relative_se[i] : 1;
+  times[i] = tabulated ? count[i] : 1;
+  member_of[i] = groups > 1 ? group[i] : 1;
+  if (!(abs(z[i]) <= 1e30 && se[i] > 0 && times[i] > 0)) {
+    reject("x must be within 1e30 noise units of the origin, and noise_scale, relative_se and ",
+           "count positive; found x[", i, "] at ", z[i], " noise units");
+  }
+  // With the centre known only the size matters, which halves the table.
+  z[i] = learn_center ? z[i] : abs(z[i]);
+  largest = fmax(largest, fmax(abs(z[i]), se[i]));
+  clearest = fmax(clearest, abs(z[i]) / se[i]);
+  information += times[i] / square(se[i]);
+  value_end[member_of[i] + 1] += 1;
 }
-
-// A learned sigma can fall far below its guess, which needs finer panels and a wider grid.
-matrix[n, 4] padded = compress(learn_center ? z : abs(z), se, times, member_of,
-                               learn_sigma ? 0.25 : 1);
-tuple(int, int, real, real) grid = fit_grid(resolution, sum(times), fmax(max(abs(z)), max(se)),
-                                            min(se), learn_sigma ? 10 : 0);
-int columns = grid.2 - grid.1 + 1;
-
-// Group g has the table's rows from table_end[g] + 1 to table_end[g + 1].
-array[groups + 1] int table_end = zeros_int_array(groups + 1);
-array[groups + 1] int value_end = zeros_int_array(groups + 1);
+real center_se = inv_sqrt(information);
 array[draw_theta * n] int by_group;
 if (draw_theta) {
   by_group = sort_indices_asc(member_of);
 }
-for (i in 1 : n) {
-  value_end[member_of[i] + 1] += 1;
-  if (padded[i, 4] > 0) {
-    table_end[to_int(padded[i, 4]) + 1] += 1;
+
+// A learned sigma can fall far below its guess, which needs finer panels and a wider grid.
+array[n, 4] real table = compress(z, se, times, member_of, learn_sigma ? 0.25 : 1);
+tuple(int, int, real, real) grid;
+grid = fit_grid(resolution, sum(times), largest, clearest, min(se), learn_sigma ? 10 : 0);
+int columns = grid.2 - grid.1 + 1;
+for (entry in table) {
+  table_end[to_int(entry[4]) + 1] += entry[4] > 0;
+}
+vector[columns] lambda2 = column_variances(grid, positive_infinity());
+int tallest = max(table_end);
+array[groups] matrix[tallest, columns] kernel;
+for (g in 1 : groups) {
+  if (value_end[g + 1] == 0) {
+    reject("every group needs a value; found none in group ", g);
+  }
+  value_end[g + 1] += value_end[g];
+  table_end[g + 1] += table_end[g];
+  int from = table_end[g] + 1;
+  int to = table_end[g + 1];
+  matrix[to - from + 1, columns] own;
+  own = normal_kernel(table, from, to, lambda2, 0.0, 0.0, positive_infinity(), 1);
+  for (k in 1 : columns) {
+    for (j in 1 : tallest) {
+      kernel[g, j, k] = j <= rows(own) ? own[j, k] : 0;
+    }
   }
 }
-if (min(value_end[2 : ]) == 0) {
-  reject("every group needs a value; found group sizes ", value_end[2 : ]);
-}
-table_end = cumulative_sum(table_end);
-value_end = cumulative_sum(value_end);
-
-int table_rows = table_end[groups + 1];
-matrix[table_rows, 4] table = padded[ : table_rows];
-matrix[table_rows, columns] precision = inv(rep_matrix(square(table[ : , 2]), columns)
-                                            + rep_matrix(column_variances(grid, positive_infinity())',
-                                                         table_rows));
-matrix[table_rows, columns] height = sqrt(precision);
-matrix[table_rows, columns] kernel = normal_kernel(table[ : , 1], precision, height);
-real center_se = inv_sqrt(sum(times ./ square(se)));

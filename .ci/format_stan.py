@@ -1,0 +1,52 @@
+"""Format every Stan file with stanc, or with --check list those that would change.
+
+stanc cannot format a fragment alone. So each prior is formatted whole in each setup, with comments
+that mark where the included files begin and end, and is then cut back into its files.
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+from anhib_stan.build import SETUPS, STAN_FOLDER, program_text
+from anhib_stan.toolchain import find_cmdstan
+
+INNERMOST = re.compile(r"(?m)^( *)// begin (\S+) (\S+)\n((?:(?!// begin ).*\n)*?) *// end \2\n")
+
+
+def marked(name: str, path: Path, text: str) -> str:
+    return f"// begin {name} {path.relative_to(STAN_FOLDER).as_posix()}\n{text}// end {name}\n"
+
+
+def formatted_files(program: Path, setup: str) -> dict[Path, str]:
+    with tempfile.TemporaryDirectory() as folder:
+        whole = Path(folder, "whole.stan")
+        whole.write_text(program_text(program, setup, marked))
+        command = [find_cmdstan().stanc, "--auto-format", "--max-line-length=100", whole]
+        text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    text, files = re.sub(r"(?m) +$", "", text), {}
+    while begins := list(re.finditer(r"(?m)^ *// begin ", text)):
+        found = INNERMOST.match(text, begins[-1].start())
+        files[STAN_FOLDER / found[3]] = textwrap.dedent(found[4]).strip() + "\n"
+        text = f"{text[: found.start()]}{found[1]}#include {found[2]}\n{text[found.end() :]}"
+    return files | {program: text.strip() + "\n"}
+
+
+def main() -> None:
+    wanted: dict[Path, str] = {}
+    # The default setup comes last, and so settles the prior files' own layout.
+    for setup in reversed(SETUPS):
+        for program in sorted(STAN_FOLDER.glob("*.stan")):
+            wanted |= formatted_files(program, setup)
+    changed = [path for path, text in wanted.items() if path.read_text() != text]
+    if "--check" in sys.argv and changed:
+        sys.exit("Run .ci/format_stan.py to format:\n" + "\n".join(map(str, changed)))
+    for path in changed:
+        path.write_text(wanted[path])
+
+
+if __name__ == "__main__":
+    main()

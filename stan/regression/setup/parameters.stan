@@ -1,0 +1,1 @@
+vector[p] w; // sets each local variance; close to standard normal
