@@ -8,10 +8,8 @@ functions {
     return laplace_mixture_log_kernel(u - log(8), constants);
   }
   vector local_outline(vector h, data vector constants) {
-    return with_light_right(
-                            outline(log(8) + 2 * log(constants[1] + 0.5),
-                                    fmin(constants[1] / 2, 1), 0.5),
-                            1.0 / 3);
+    real location = log(8) + 2 * log(constants[1] + 0.5);
+    return with_light_right(outline(location, fmin(constants[1] / 2, 1), 0.5), 1.0 / 3);
   }
 }
 data {

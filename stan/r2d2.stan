@@ -7,10 +7,8 @@ functions {
     return laplace_mixture_log_kernel(u - 2 * log(h[1]), constants);
   }
   vector local_outline(vector h, data vector constants) {
-    return with_light_right(
-                            outline(2 * log(h[1]) + log(constants[1] + 0.5), fmin
-                                    (constants[1], 1), 0.7),
-                            0.5);
+    real location = 2 * log(h[1]) + log(constants[1] + 0.5);
+    return with_light_right(outline(location, fmin(constants[1], 1), 0.7), 0.5);
   }
 }
 data {

@@ -30,9 +30,9 @@ if (draw_theta) {
 
 // A learned sigma can fall far below its guess, which needs finer panels and a wider grid.
 array[n, 4] real table = compress(z, se, times, member_of, learn_sigma ? 0.25 : 1);
-tuple(int, int, real, real) grid;
+array[4] int grid;
 grid = fit_grid(resolution, sum(times), largest, clearest, min(se), learn_sigma ? 10 : 0);
-int columns = grid.2 - grid.1 + 1;
+int columns = grid[2] - grid[1] + 1;
 for (entry in table) {
   table_end[to_int(entry[4]) + 1] += entry[4] > 0;
 }

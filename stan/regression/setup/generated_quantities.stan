@@ -3,7 +3,10 @@ vector[p] beta;
 vector[p] kappa; // posterior over prior variance, given the local variances
 {
   vector[p + 1] u = local_scales(w, of_group(hyper, 1), constants, plan, positive_infinity());
-  (sigma, beta, kappa) = gaussian_rng(u, design, gram, response, noise);
+  vector[2 * p + 1] drawn = gaussian_rng(u, design, gram, response, noise);
+  beta = part(drawn, 1, p);
+  kappa = part(drawn, p + 1, 2 * p);
+  sigma = drawn[2 * p + 1];
 }
 real kappa_at_zero = null_shrinkage(of_group(hyper, 1), constants, plan, positive_infinity());
 array[q] real unshrunk;
