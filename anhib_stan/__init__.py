@@ -2,9 +2,11 @@
 
 import importlib.metadata
 
+from .comparison import Comparison, compare
 from .diagnostics import ConvergenceWarning
 from .linear import predict, regression
 from .means import normal_means
+from .plots import plot_coefficients, plot_estimates, plot_prior, plot_shrinkage, plot_signal
 from .priors import (
     ANHIB,
     GDP,
@@ -26,7 +28,9 @@ from .priors import (
     StudentT,
     ThreeParameterBeta,
 )
+from .simulation import study
 from .summaries import estimates, select
+from .theory import marginal_density, prior_density, prior_draws, shrinkage_curve
 from .toolchain import ToolchainError
 from .wavelets import shrinkage_by_level, wavelet
 
@@ -40,6 +44,7 @@ __all__ = [
     "PRIORS",
     "R2D2",
     "Cauchy",
+    "Comparison",
     "ConvergenceWarning",
     "DirichletLaplace",
     "Horseshoe",
@@ -54,11 +59,22 @@ __all__ = [
     "StudentT",
     "ThreeParameterBeta",
     "ToolchainError",
+    "compare",
     "estimates",
+    "marginal_density",
     "normal_means",
+    "plot_coefficients",
+    "plot_estimates",
+    "plot_prior",
+    "plot_shrinkage",
+    "plot_signal",
     "predict",
+    "prior_density",
+    "prior_draws",
     "regression",
     "select",
     "shrinkage_by_level",
+    "shrinkage_curve",
+    "study",
     "wavelet",
 ]

@@ -1,6 +1,5 @@
 """The one warning that a fit gives when it did not converge."""
 
-import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -14,19 +13,17 @@ class ConvergenceWarning(UserWarning):
     """The sampler's draws may not represent the posterior."""
 
 
-def warn_if_unconverged(
-    draws: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray], stacklevel: int = 3
-) -> None:
-    """Check divergences, and R-hat and bulk ESS of `draws`, each with axes (chain, draw, ...)."""
+def convergence_faults(draws: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]) -> str:
+    """What is wrong and what to try, or "". `draws` have axes (chain, draw, ...)."""
     import arviz
 
     chains, length = stats["diverging"].shape
     series = {
-        name + (str(list(index)) if index else ""): values[(slice(None), slice(None), *index)]
+        name + (str(list(index)) if index else ""): np.moveaxis(values, (0, 1), (-2, -1))[index]
         for name, values in draws.items()
         for index in _slowest(values)
         # The coefficient of a constant column is not sampled.
-        if values[(slice(None), slice(None), *index)].any()
+        if np.moveaxis(values, (0, 1), (-2, -1))[index].any()
     }
     faults, remedies = [], []
     if divergences := int(stats["diverging"].sum()):
@@ -54,13 +51,12 @@ def warn_if_unconverged(
             faults.append(f"the bulk ESS of {lowest} is {ess[lowest]:.0f}, below {wanted}")
         if rhat[highest] > MAX_RHAT or ess[lowest] < wanted:
             remedies.append("more draws")
-    if faults:
-        warnings.warn(
-            f"The fit may not have converged: {'; '.join(faults)}. Try {' and '.join(remedies)}, "
-            "and look at arviz.plot_trace.",
-            ConvergenceWarning,
-            stacklevel=stacklevel,
-        )
+    if not faults:
+        return ""
+    return (
+        f"The fit may not have converged: {'; '.join(faults)}. Try {' and '.join(remedies)}, "
+        "and look at arviz.plot_trace."
+    )
 
 
 def _slowest(values: np.ndarray) -> list[tuple[int, ...]]:

@@ -48,7 +48,9 @@ def decode_labels(dataset: xr.Dataset, dim: str) -> pd.Index:
         if attrs["form"] == "ticks":
             level = _from_ticks(values, attrs["tick_type"], attrs["frequency"])
         elif attrs["form"] == "json":
-            level = pd.Index([load_label(text) for text in values], dtype=object, tupleize_cols=False)
+            level = pd.Index(
+                [load_label(text) for text in values], dtype=object, tupleize_cols=False
+            )
         else:
             level = pd.Index(values)
         levels.append(level.astype(attrs["level_type"]).rename(load_label(attrs["level_name"])))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -250,6 +251,9 @@ class R2D2(_LightTailed):
         return super().stan_data(problem) | {"a_pi": a_pi}
 
 
+# One prior, several, or a dict of them under labels.
+Priors = str | Prior | Iterable[Any] | Mapping[Any, Any]
+
 PRIORS: dict[str, type[Prior]] = {
     "anhib": ANHIB,
     "hib": HIB,
@@ -278,3 +282,15 @@ def as_prior(prior: str | Prior) -> Prior:
     if not isinstance(prior, str):
         raise TypeError(f"prior must be a name or an object such as ANHIB(), not {prior!r}.")
     return PRIORS[check_name("prior", prior, PRIORS)]()
+
+
+def named(priors: Priors) -> dict[str, Any]:
+    """One prior or several, each under its key, its name or its repr."""
+    if isinstance(priors, Mapping):
+        pairs = [(str(label), prior) for label, prior in priors.items()]
+    else:
+        listed = [priors] if isinstance(priors, str | Prior) else list(priors)
+        pairs = [(getattr(prior, "__name__", str(prior)), prior) for prior in listed]
+    if not pairs or len(dict(pairs)) < len(pairs):
+        raise ValueError(f"priors must hold distinct priors, not {[label for label, _ in pairs]}.")
+    return dict(pairs)

@@ -1,12 +1,14 @@
 """ArviZ's container: what goes in it, and how it is read back."""
 
 import logging
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from .diagnostics import ConvergenceWarning, convergence_faults
 from .priors import Prior
 from .sampler import Run, Sampler
 
@@ -57,22 +59,28 @@ def make_result(
     coords: Mapping[str, np.ndarray],
     **attrs: str | int | float,
 ) -> Result:
-    """Build the result from groups of variables; `sample_stats` is added here."""
+    """Build the result from groups of variables, and warn if it did not converge."""
+    # The means and the signal are drawn exactly, given the rest.
+    sampled = {name: v[1] for name, v in groups["posterior"].items() if name not in ("theta", "f")}
+    if faults := convergence_faults(sampled, run.stats):
+        warnings.warn(faults, ConvergenceWarning, stacklevel=3)
     chains, draws = run.stats["lp"].shape
     # Shared, so that a long index is built once.
     shared = xr.Dataset(coords={"chain": np.arange(chains), "draw": np.arange(draws), **coords})
     stats = {name: (DRAW_DIMS, values) for name, values in run.stats.items()}
-    datasets = {}
+    datasets: dict[str, Any] = {}
     for name, variables in {**groups, "sample_stats": stats}.items():
         if variables:
             dataset = xr.Dataset(variables, attrs={"inference_library": "anhib_stan"})
             unused = [dim for dim in shared.dims if dim not in dataset.dims]
             datasets[name] = dataset.assign_coords(shared.drop_vars(unused).coords)
     described = {"format_version": FORMAT_VERSION, "setup": setup, "prior": repr(prior)}
-    return _container(datasets, described | {"seed": sampler.seed} | attrs)
+    return _container(
+        datasets, described | {"seed": sampler.seed, "convergence_warning": faults} | attrs
+    )
 
 
-def _container(datasets: dict[str, xr.Dataset], attrs: dict[str, Any]) -> Result:
+def _container(datasets: dict[str, Any], attrs: dict[str, Any]) -> Result:
     import arviz
 
     if arviz.__version__.startswith("0."):

@@ -6,7 +6,7 @@ import inspect
 import secrets
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,12 @@ _OPTIONS = sorted(set(inspect.signature(cmdstanpy.CmdStanModel.sample).parameter
 _ARGUMENTS = ["chains", "draws", "warmup", "seed", "progress"]
 
 
+def check_options(options: Iterable[str], arguments: Iterable[str]) -> None:
+    """Refuse a name that is neither one of a fit's `arguments` nor an option of CmdStanPy."""
+    for option in options:
+        check_name("option", option, [*arguments, *_OPTIONS])
+
+
 @dataclass(frozen=True)
 class Run:
     """Draws, each with axes (chain, draw, ...)."""
@@ -59,12 +65,15 @@ class Sampler:
         self.warmup = check_count("warmup", self.warmup, 0, 10_000_000)
         seed = secrets.randbits(31) if self.seed is None else self.seed
         self.seed = check_count("seed", seed, 0, 2**32 - 1)
-        for option in self.options:
-            check_name("option", option, [*_ARGUMENTS, *_OPTIONS])
+        check_options(self.options, _ARGUMENTS)
 
     @property
     def total_draws(self) -> int:
         return self.chains * -(-self.draws // (self.options.get("thin") or 1))
+
+    @property
+    def iterations(self) -> int:
+        return self.chains * (self.warmup + self.draws)
 
     def rng(self) -> np.random.Generator:
         """The generator for draws that follow NUTS."""
@@ -78,17 +87,18 @@ class Sampler:
         data: Mapping[str, Any],
         *,
         slow: bool = False,
+        retry: bool = True,
         **defaults: Any,
     ) -> Run:
         """Sample. `defaults` are CmdStanPy options that the user's override.
 
-        A `slow` run shows progress bars. Any other that diverges is repeated with smaller steps,
-        unless the user chose the step size.
+        A `slow` run shows progress bars. With `retry`, a run that diverges is repeated with smaller
+        steps, unless the user chose the step size.
         """
         model = _load(executable(stan_file, setup))
         run = self._sample(model, data, slow, defaults)
         ours = self.warmup > 0 and not self.options.keys() & {"adapt_delta", "adapt_engaged"}
-        for delta in _CAUTIOUS_ADAPT_DELTAS if ours and not slow else ():
+        for delta in _CAUTIOUS_ADAPT_DELTAS if ours and retry else ():
             if delta > defaults["adapt_delta"] and run.stats["diverging"].any():
                 run = self._sample(model, data, slow, defaults | {"adapt_delta": delta})
         return run
@@ -100,11 +110,14 @@ class Sampler:
         slow: bool,
         defaults: dict[str, Any],
     ) -> Run:
-        options = {"adapt_engaged": self.warmup > 0, "inits": 0.5} | defaults | self.options
+        options: dict[str, Any] = {"adapt_engaged": self.warmup > 0, "inits": 0.5}
+        options |= defaults | self.options
         if 100 <= self.warmup < 400 and not options.keys() & _WINDOWS:
             # Stan's own windows are made for a long warm-up, and spend half of this one arriving.
             first, last = self.warmup // 6, self.warmup // 3
-            options |= dict(zip(_WINDOWS, (first, (self.warmup - first - last) // 3, last), strict=True))
+            options |= dict(
+                zip(_WINDOWS, (first, (self.warmup - first - last) // 3, last), strict=True)
+            )
         if not options["adapt_engaged"]:
             options = {k: v for k, v in options.items() if not k.startswith("adapt_")}
             options["adapt_engaged"] = False
@@ -140,7 +153,7 @@ def _load(path: Path) -> cmdstanpy.CmdStanModel:
 def _read(fit: cmdstanpy.CmdStanMCMC) -> Run:
     table = fit.draws().swapaxes(0, 1)
     variables = {name: var.extract_reshape(table) for name, var in fit.metadata.stan_vars.items()}
-    stats = {
+    stats: dict[str, np.ndarray] = {
         name: table[..., fit.column_names.index(column)].astype(kind)
         for column, (name, kind) in _SAMPLE_STATS.items()
         if column in fit.column_names

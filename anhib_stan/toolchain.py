@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import shutil
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,31 +114,37 @@ def find_cmdstan(*, may_install: bool = False) -> CmdStan:
 
 
 def _install(prefix: Path) -> None:
-    import rattler
-
-    async def download() -> None:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [f"cmdstan={INSTALLED_VERSION}"],
-            gateway=rattler.Gateway(cache_dir=downloads),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
-
     log.warning(
         "No CmdStan was found. Downloading CmdStan %s and a C++ compiler from conda-forge "
         "(about 210 MB, once) into %s. Set ANHIB_STAN_NO_DOWNLOAD=1 to forbid this.",
         INSTALLED_VERSION,
         prefix,
     )
-    downloads = prefix.with_name("downloads")
-    shutil.rmtree(prefix, ignore_errors=True)
     try:
-        # A thread of its own, because a notebook's thread already runs an event loop.
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(asyncio.run, download()).result()
+        install_packages(prefix, [f"cmdstan={INSTALLED_VERSION}"])
     except Exception as error:
         raise ToolchainError(
             f"No CmdStan was found, and the download failed: {error}\n{INSTALL_HINT}"
         ) from error
-    shutil.rmtree(downloads, ignore_errors=True)
+
+
+def install_packages(prefix: Path, packages: list[str]) -> None:
+    """Replace the folder `prefix` by an environment of conda-forge packages."""
+    import rattler
+
+    async def download(cache: Path) -> None:
+        records = await rattler.solve(
+            ["conda-forge"],
+            packages,
+            gateway=rattler.Gateway(cache_dir=cache),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=cache, show_progress=False)
+
+    shutil.rmtree(prefix, ignore_errors=True)
+    # A thread of its own, because a notebook's thread already runs an event loop.
+    with (
+        tempfile.TemporaryDirectory(dir=prefix.parent, ignore_cleanup_errors=True) as cache,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        thread.submit(asyncio.run, download(Path(cache))).result()

@@ -76,7 +76,9 @@ def mixture(prior, points=2048, size=1):
                 density = _laplace_mixture(-grid, psi.logpdf(np.exp(grid)) + grid)(U)
             case ah.HorseshoePlus():
                 product = np.convolve(*[np.exp(_half_cauchy(grid))] * 2)
-                density = np.log(np.interp(u, 2 * grid[0] + 0.05 * np.arange(len(product)), product))
+                density = np.log(
+                    np.interp(u, 2 * grid[0] + 0.05 * np.arange(len(product)), product)
+                )
             case ah.SpikeAndSlab():
                 zero = 1 - (prior.inclusion or second)
                 density = _variance_law(stats.invgamma(prior.nu / 2, scale=prior.nu / 2), u)

@@ -68,8 +68,12 @@ class Coding:
 
     def mask(self, argument: str, names: Any) -> np.ndarray:
         """Which predictors come from the named columns."""
-        names = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-        if unknown := [name for name in names if isinstance(name, bool) or name not in self.columns]:
+        names = (
+            list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+        )
+        if unknown := [
+            name for name in names if isinstance(name, bool) or name not in self.columns
+        ]:
             raise ValueError(
                 f"{argument} names {listing(unknown)}, but the columns of X are "
                 f"{listing(self.columns)}."
@@ -88,7 +92,9 @@ class Coding:
         if isinstance(X, np.ndarray) and not self.levels:
             return X
         table = pd.DataFrame(X)
-        if not self.levels and all(isinstance(k, np.dtype) and k.kind in "biuf" for k in table.dtypes):
+        if not self.levels and all(
+            isinstance(k, np.dtype) and k.kind in "biuf" for k in table.dtypes
+        ):
             values = table.to_numpy(float)
             if np.isfinite(values).all():
                 return values
@@ -117,7 +123,8 @@ class Coding:
 
 def as_table(argument: str, X: Any) -> tuple[pd.DataFrame | np.ndarray, pd.Index | None]:
     """A DataFrame, or a matrix of finite floats, and the row labels if there are any."""
-    if len(shape := getattr(X, "shape", ())) == 2:
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    if len(shape) == 2:
         check_size(argument, shape[0], 0 if isinstance(X, pd.DataFrame) else shape[1])
     labelled = not isinstance(X, dict)
     if scipy.sparse.issparse(X):
@@ -158,8 +165,9 @@ def _levels(column: pd.Series) -> tuple[Any, ...]:
     numeric = present.astype(str).str.fullmatch(_NUMBER_AS_TEXT)
     if numeric.mean() > 0.5:
         raise TypeError(
-            f"X column {column.name!r} holds numbers as text, such as {present[numeric].iloc[0]!r}. "
-            "Convert it to numbers, or with astype('category') if they are codes."
+            f"X column {column.name!r} holds numbers as text, such as "
+            f"{present[numeric].iloc[0]!r}. Convert it to numbers, or with astype('category') "
+            "if they are codes."
         )
     if len(present) > 10 and present.is_unique:
         raise ValueError(

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.linalg
 
 from ..inputs import check_name, check_number, places
+from .scaling import Scaled, root_mean_square
 
 # sigma's default prior has one degree of freedom, and a scale within these multiples of sd(y).
 _NOISE_SCALES = (1e-6, 0.1)
@@ -23,14 +24,17 @@ class Outcome(NamedTuple):
     data: dict[str, Any]
     origin: float
     unit: float
-    # The precision that one observation gives a predictor of unit size, in units of 1 / sigma^2.
+    # The precision, in units of 1 / sigma^2, with which the data measure a typical coefficient.
     information: float
+    # About how many nanoseconds a gradient takes.
+    cost: float
+    adapt_delta: float
     # Significant digits that leave the coefficients' posterior spread unrounded.
     digits: int = 8
 
 
-def gaussian(X: np.ndarray, U: np.ndarray, y: np.ndarray, sigma: Any, intercept: bool) -> Outcome:
-    """The shrunk columns are X, and the unshrunk ones U."""
+def gaussian(scaled: Scaled, y: np.ndarray, sigma: Any) -> Outcome:
+    X, U, intercept = scaled.X, scaled.U, scaled.intercept
     (n, p), q = X.shape, U.shape[1]
     if np.ptp(y) <= 1e-14 * np.abs(y).max():
         raise ValueError(f"y is constant ({y[0]:g}), so there is nothing to explain.")
@@ -55,6 +59,8 @@ def gaussian(X: np.ndarray, U: np.ndarray, y: np.ndarray, sigma: Any, intercept:
         scale = check_number("sigma", sigma, 1e-12 * unit) / unit
     data = {
         "n": len(table),
+        "p": p,
+        "q": q,
         "U": table[:, :q] if q else [],
         "X": table[:, q:-1],
         "y": table[:, -1],
@@ -64,11 +70,13 @@ def gaussian(X: np.ndarray, U: np.ndarray, y: np.ndarray, sigma: Any, intercept:
         "noise_df": df,
     }
     digits = min(17, max(8, 6 + round(math.log10(math.sqrt(n) / scale))))
-    return Outcome("regression", data, origin, unit, 1.0, digits)
+    # With beta integrated out the posterior is near a standard normal, where long steps pay.
+    cost = p * (400 + min(n, p) ** 2 / 14)
+    return Outcome("regression", data, origin, unit, _squares(X), cost, 0.6, digits)
 
 
-def bernoulli(X: np.ndarray, U: np.ndarray, y: np.ndarray, sigma: Any, intercept: bool) -> Outcome:
-    """The shrunk columns are X, and the unshrunk ones U."""
+def bernoulli(scaled: Scaled, y: np.ndarray, sigma: Any) -> Outcome:
+    X, U, intercept = scaled.X, scaled.U, scaled.intercept
     if sigma is not None:
         raise ValueError("sigma has no meaning for family='bernoulli'. Leave it out.")
     if (other := (y != 0) & (y != 1)).any():
@@ -81,23 +89,24 @@ def bernoulli(X: np.ndarray, U: np.ndarray, y: np.ndarray, sigma: Any, intercept
     scales = [_INTERCEPT_SCALE] * intercept + [_COVARIATE_SCALE] * (U.shape[1] - intercept)
     data = {
         "n": len(y),
+        "p": X.shape[1],
+        "q": U.shape[1],
         "U": U if U.size else [],
         "X": X,
         "outcome": y.astype(int),
         "unshrunk_scale": scales,
         "scale_cap": SLAB_SCALE / root_mean_square(X).min(),
     }
-    return Outcome("logistic", data, 0.0, 1.0, float(y.var()))
+    return Outcome(
+        "logistic", data, 0.0, 1.0, y.var() * _squares(X), X.shape[1] * (500 + len(y) / 2), 0.95
+    )
 
 
 FAMILIES = {"gaussian": gaussian, "bernoulli": bernoulli}
 
 
-def root_mean_square(values: np.ndarray) -> np.ndarray:
-    """Of each column, without overflow or underflow."""
-    size = np.maximum(np.maximum(values.max(axis=0), -values.min(axis=0)), np.finfo(float).tiny)
-    scaled = values / size
-    return size * np.sqrt(np.einsum("i...,i...->...", scaled, scaled) / len(values))
+def _squares(X: np.ndarray) -> float:
+    return float(np.median(np.einsum("ij,ij->j", X, X)))
 
 
 def _triangular_factor(table: np.ndarray) -> np.ndarray:

@@ -1,27 +1,28 @@
 """Fit a sparse regression."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..diagnostics import warn_if_unconverged
-from ..inputs import align, as_vector, check_flag, check_name, labels_of
+from ..inputs import align, as_vector, check_flag, check_name
 from ..labels import coordinate, encode_labels
 from ..priors import Prior, Problem, as_prior
 from ..result import DRAW_DIMS, Result, hyperparameters, keeps_draws, make_result
 from ..sampler import Sampler
-from .design import Coding, as_table, listing
-from .families import FAMILIES, root_mean_square
+from .design import Coding, as_table
+from .families import FAMILIES
+from .scaling import Scaled
 
 # A gradient factorises a square matrix whose side is the smaller of n and p.
 MAX_FACTORISED = 2000
 MAX_COEFFICIENT_DRAWS = 100_000_000
 # Past this many predictors the default is half as many draws.
 _MANY_PREDICTORS = 1000
+# Iterations times nanoseconds per gradient, for a run of about half a minute.
+_LONG_RUN = 2e9
 
 
 def regression(
@@ -64,7 +65,10 @@ def regression(
     """
     prior = as_prior(prior)
     outcome_of = FAMILIES[check_name("family", family, FAMILIES)]
-    standardize, intercept = check_flag("standardize", standardize), check_flag("intercept", intercept)
+    standardize, intercept = (
+        check_flag("standardize", standardize),
+        check_flag("intercept", intercept),
+    )
     coding, matrix, response, rows = _read(X, y)
     n, width = matrix.shape
     if draws is None:
@@ -72,63 +76,46 @@ def regression(
     sampler = Sampler(chains, draws, warmup, seed, progress, options)
     _check_cost(n, width, sampler.total_draws, family)
 
-    used = _varying(matrix, coding.predictors, intercept)
-    free = coding.mask("unshrunk", unshrunk) & used
-    shrunk = used & ~free
-    means = matrix.mean(axis=0) if intercept else np.zeros(width)
-    scaled = matrix - means
-    scales = np.where(free | (shrunk & standardize), root_mean_square(scaled), 1.0)
-    scaled /= scales
-    U = np.column_stack([np.ones((n, int(intercept))), scaled[:, free]])
-    _check_columns(U, shrunk)
-    outcome = outcome_of(scaled if shrunk.all() else scaled[:, shrunk], U, response, sigma, intercept)
-    p = int(shrunk.sum())
-    information = outcome.information * np.median(np.einsum("ij,ij->j", scaled, scaled)[shrunk])
-    data = prior.stan_data(Problem(p, n, information)) | outcome.data
-    data |= {"p": p, "q": U.shape[1], "pointwise": 0}
+    free = coding.mask("unshrunk", unshrunk)
+    scaled = Scaled.of(matrix, coding.predictors, free, standardize, intercept)
+    outcome = outcome_of(scaled, response, sigma)
+    problem = Problem(outcome.data["p"], n, outcome.information)
+    data = prior.stan_data(problem) | outcome.data | {"pointwise": 0}
     keep = keeps_draws(keep_draws, n, sampler.total_draws, "the posterior predictive")
 
-    per_gradient = p * (100 + (min(n, p) ** 2 / 10 if family == "gaussian" else 2 * n))
-    slow = per_gradient * (sampler.total_draws + sampler.chains * warmup) > 3e9
-    # With beta integrated out the posterior is near a standard normal, where long steps pay.
-    # A slow run is not repeated if it diverges, so it starts out careful.
-    delta = 0.95 if family == "bernoulli" else 0.85 if slow else 0.6
-    run = sampler.run(
-        prior.stan_file, outcome.setup, data, slow=slow, sig_figs=outcome.digits, adapt_delta=delta
-    )
+    # A run this long is not repeated if it diverges, so it starts out careful.
+    long = outcome.cost * sampler.iterations > _LONG_RUN
+    tuning = {"adapt_delta": max(outcome.adapt_delta, 0.8 * long), "sig_figs": outcome.digits}
+    slow = outcome.cost * sampler.iterations > _LONG_RUN / 15
+    run = sampler.run(prior.stan_file, outcome.setup, data, slow=slow, retry=not long, **tuning)
 
-    drawn, shape = run.variables, run.stats["lp"].shape
-    beta, shrinkage = np.zeros((*shape, width)), np.where(free, 0.0, 1.0)
-    beta[..., shrunk], beta[..., free] = drawn["beta"], drawn.get("unshrunk", beta)[..., intercept : U.shape[1]]
-    shrinkage[shrunk] = drawn["kappa"].mean(axis=(0, 1))
-    level = drawn["unshrunk"][..., 0] * outcome.unit + outcome.origin if intercept else np.zeros(shape)
+    level, beta = scaled.coefficients(run.variables)
+    level = outcome.origin + outcome.unit * level
     beta *= outcome.unit
-    noise = outcome.unit * drawn["sigma"] if family == "gaussian" else None
-    pointwise = ({}, {})
+    noise = outcome.unit * run.variables["sigma"] if family == "gaussian" else None
+    groups: dict[str, Any] = {}
     if keep:
-        pointwise = _pointwise(response, beta @ scaled.T + level[..., None], noise, sampler.rng())
-    beta /= scales
-
+        mean = beta @ scaled.matrix.T + level[..., None]
+        groups |= _pointwise(response, mean, noise, sampler.rng())
+    beta /= scaled.scales
     posterior: dict[str, Any] = {"beta": ((*DRAW_DIMS, "predictor"), beta)}
+    described: dict[str, Any] = {"family": family}
     if intercept:
-        posterior["intercept"] = (DRAW_DIMS, level - beta @ means)
+        posterior["intercept"] = (DRAW_DIMS, level - beta @ scaled.means)
     if outcome.data.get("learn_sigma"):
         posterior["sigma"] = (DRAW_DIMS, noise)
-    posterior |= hyperparameters(prior, run)
-    checked = {name: values for name, (_, values) in posterior.items()}
-    warn_if_unconverged(checked, run.stats)
-    groups = {
-        "posterior": posterior,
-        "log_likelihood": pointwise[0],
-        "posterior_predictive": pointwise[1],
+    elif sigma is not None:
+        described["sigma"] = float(sigma)
+    shrinkage = np.where(scaled.unshrunk, 0.0, 1.0)
+    shrinkage[scaled.shrunk] = run.variables["kappa"].mean(axis=(0, 1))
+    described["shrinkage_at_zero"] = float(run.variables["kappa_at_zero"].mean())
+    groups |= {
+        "posterior": posterior | hyperparameters(prior, run),
         "observed_data": {"y": ("observation", response.copy())},
         "constant_data": coding.variables() | encode_labels(rows, "observation"),
         "predictors": {"shrinkage": ("predictor", shrinkage)},
     }
     coords = {"predictor": coordinate(coding.predictors), "observation": coordinate(rows)}
-    described = {"family": family, "shrinkage_at_zero": float(drawn["kappa_at_zero"].mean())}
-    if noise is not None and "sigma" not in posterior:
-        described["sigma"] = float(sigma)
     return make_result("regression", prior, sampler, run, groups, coords, **described)
 
 
@@ -155,33 +142,9 @@ def _check_cost(n: int, p: int, draws: int, family: str) -> None:
         )
 
 
-def _varying(matrix: np.ndarray, names: pd.Index, intercept: bool) -> np.ndarray:
-    """Which columns the data say anything about. The others are named in a warning."""
-    low, high = matrix.min(axis=0), matrix.max(axis=0)
-    size = np.maximum(high, -low)
-    used = high - low > 1e-14 * size if intercept else size > 0
-    if used.any() and not used.all():
-        warnings.warn(
-            f"X has constant columns, whose coefficients are set to 0: {listing(names[~used])}.",
-            stacklevel=3,
-        )
-    return used
-
-
-def _check_columns(U: np.ndarray, shrunk: np.ndarray) -> None:
-    if len(U) <= U.shape[1]:
-        raise ValueError(
-            f"X has {len(U)} rows, too few for {U.shape[1]} unshrunk terms (with the intercept)."
-        )
-    if not shrunk.any():
-        raise ValueError("X has no column left to shrink: each is constant or in unshrunk.")
-    if U.shape[1] > 1 and np.linalg.matrix_rank(U, rtol=1e-10) < U.shape[1]:
-        raise ValueError("The columns in unshrunk are collinear, so they cannot be told apart.")
-
-
 def _pointwise(
     y: np.ndarray, mean: np.ndarray, sigma: np.ndarray | None, rng: np.random.Generator
-) -> tuple[dict[str, Any], dict[str, Any]]:
+) -> dict[str, Any]:
     """The log-likelihood and a replicate of y for each draw of the linear predictor."""
     if sigma is None:
         log_density = -np.logaddexp(0, (1 - 2 * y) * mean)
@@ -191,4 +154,7 @@ def _pointwise(
         log_density = -0.5 * ((y - mean) / sigma) ** 2 - np.log(sigma * math.sqrt(2 * math.pi))
         replicate = mean + sigma * rng.standard_normal(mean.shape)
     dims = (*DRAW_DIMS, "observation")
-    return {"y": (dims, log_density)}, {"y": (dims, replicate)}
+    return {
+        "log_likelihood": {"y": (dims, log_density)},
+        "posterior_predictive": {"y": (dims, replicate)},
+    }

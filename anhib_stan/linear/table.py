@@ -9,7 +9,7 @@ from scipy.special import expit, ndtri
 from ..inputs import check_name, check_number
 from ..result import Result, group, pooled, setup_of
 from .design import Coding, as_table
-from .families import root_mean_square
+from .scaling import root_mean_square
 
 # Rows times draws that are worked on at once.
 _BLOCK = 1_000_000
@@ -81,5 +81,7 @@ def _describe(
     # NumPy sorts with vector instructions, which beats its own selection.
     draws.sort(axis=1)
     at = (draws.shape[1] - 1) * np.array([1 - prob, 1 + prob]) / 2
-    ends = draws[:, np.floor(at).astype(int)] * (1 - at % 1) + draws[:, np.ceil(at).astype(int)] * (at % 1)
+    ends = draws[:, np.floor(at).astype(int)] * (1 - at % 1) + draws[:, np.ceil(at).astype(int)] * (
+        at % 1
+    )
     return {"mean": mean, "sd": sd, "lower": mean + ends[:, 0], "upper": mean + ends[:, 1]}

@@ -23,7 +23,7 @@ class Group(NamedTuple):
     # Relative standard errors, or None if they are all 1.
     se: np.ndarray | None = None
     # How many times each value counts.
-    count: float = 1.0
+    weight: float = 1.0
 
 
 def sample_groups(
@@ -42,12 +42,12 @@ def sample_groups(
         raise ValueError(
             f"The data reach {largest:.3g} times sigma, and the limit is {MAX_NOISE_UNITS:g}."
         )
-    size = max(1, round(sum(len(group.z) * group.count for group in groups)))
+    size = max(1, round(sum(len(group.z) * group.weight for group in groups)))
     tables = [tabulate(group) for group in groups]
     z, se, count = np.concatenate(tables, axis=1)
     unequal, tabulated = bool((se != 1).any()), bool((count != 1).any())
     membership = np.repeat(np.arange(1, len(groups) + 1), [table.shape[1] for table in tables])
-    data = prior.stan_data(Problem(size, size)) | {
+    data: dict[str, Any] = prior.stan_data(Problem(size, size)) | {
         "n": len(z),
         "x": z,
         "noise_scale": 1.0,
@@ -62,12 +62,15 @@ def sample_groups(
         "group": membership if len(groups) > 1 else [],
         "draw_theta": 0,
     }
-    tuning: dict[str, Any] = {"adapt_delta": 0.9, "metric": "dense_e" if len(groups) == 1 else "diag_e"}
+    tuning: dict[str, Any] = {
+        "adapt_delta": 0.9,
+        "metric": "dense_e" if len(groups) == 1 else "diag_e",
+    }
     if largest > 100:
         sizes = np.array([np.average(np.abs(table[0]), weights=table[2]) for table in tables])
         if start := prior.start(sizes + 1, peaks + 1):
             tuning["inits"] = start
-    slow = len(groups) * (sampler.total_draws + sampler.chains * sampler.warmup) > 50_000
+    slow = len(groups) * sampler.iterations > 50_000
     run = sampler.run(prior.stan_file, "means", data, slow=slow, **tuning | defaults)
     scale, shift = run.variables["sigma"].ravel(), run.variables["center"].ravel()
     rows = run.variables["mixture"].reshape(len(scale), len(groups), -1)
@@ -100,12 +103,12 @@ def tabulate(group: Group) -> np.ndarray:
     z = group.z
     se = np.broadcast_to(1.0, z.shape) if group.se is None else group.se
     if len(z) <= _TABULATE_FROM:
-        return np.stack([z, se, np.full(len(z), group.count)])
+        return np.stack([z, se, np.full(len(z), group.weight)])
     bins = np.floor(64 * np.arcsinh(z / se))
     if group.se is not None:
         bins += (np.ptp(bins) + 1) * np.floor(40 * np.log(se / se.min()))
     members, *means = pool(bins, z, se)
-    return np.stack([*means, members * group.count])
+    return np.stack([*means, members * group.weight])
 
 
 def pool(bins: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:

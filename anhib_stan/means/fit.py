@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..diagnostics import warn_if_unconverged
 from ..inputs import align, as_vector, check_name, check_number, labels_of, places
 from ..labels import coordinate, encode_labels
 from ..priors import Prior, as_prior
@@ -83,7 +82,6 @@ def normal_means(
         posterior["sigma"] = (DRAW_DIMS, unit * run.variables["sigma"])
     if learn_center:
         posterior["center"] = (DRAW_DIMS, origin + unit * run.variables["center"])
-    warn_if_unconverged({name: draws for name, (_, draws) in posterior.items()}, run.stats)
     if sigma is None:
         # Drawn apart from the prior, whose peak would otherwise soak up the noise.
         scale = np.exp(log_sigma_sd * rng.standard_normal(len(mixture)))
@@ -109,7 +107,9 @@ def normal_means(
         "mixture": mixture.variables(sampler.chains),
     }
     coords = {"unit": coordinate(labels)}
-    return make_result("means", prior, sampler, run, groups, coords, origin=origin, noise_scale=unit)
+    return make_result(
+        "means", prior, sampler, run, groups, coords, origin=origin, noise_scale=unit
+    )
 
 
 def _standard_errors(sigma: Any, x: Any, labels: pd.Index) -> np.ndarray:

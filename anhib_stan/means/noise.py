@@ -21,7 +21,7 @@ _CONCENTRATION = np.where(_MEANS == 0, 1.0, 0.05)[:, None]
 _CANDIDATES = np.arange(-0.7, 3.4, 0.11)
 _MOST_TIED = 0.15
 
-log = logging.getLogger("anhib_stan")
+log = logging.getLogger("anhib_stan.noise")
 
 
 class Noise(NamedTuple):

@@ -8,8 +8,15 @@ import numpy as np
 import pandas as pd
 import pywt
 
-from ..diagnostics import warn_if_unconverged
-from ..inputs import as_floats, as_vector, check_count, check_flag, check_name, check_number, labels_of
+from ..inputs import (
+    as_floats,
+    as_vector,
+    check_count,
+    check_flag,
+    check_name,
+    check_number,
+    labels_of,
+)
 from ..labels import coordinate, encode_labels
 from ..means.engine import sample_groups
 from ..means.fit import jeffreys_scale
@@ -76,12 +83,13 @@ def wavelet(
     keep = keeps_draws(keep_draws, values.size, sampler.total_draws, "f")
 
     model = Model.build(centered / unit, transform, adapt, invariant)
-    run, mixtures = sample_groups(model.groups(), prior, sampler, learn_sigma=jeffreys, adapt_delta=0.7)
+    run, mixtures = sample_groups(
+        model.groups(), prior, sampler, learn_sigma=jeffreys, adapt_delta=0.7
+    )
     rng, shape, dims = sampler.rng(), run.stats["lp"].shape, tuple(axes)
     posterior = hyperparameters(prior, run, None if adapt == "none" else "level")
     if jeffreys:
         posterior["sigma"] = (DRAW_DIMS, unit * run.variables["sigma"])
-    warn_if_unconverged({name: draws for name, (_, draws) in posterior.items()}, run.stats)
     if sigma is None:
         # Drawn apart from the prior, whose peak would otherwise soak up the noise.
         scale = np.exp(log_sigma_sd * rng.standard_normal(len(mixtures[0])))

@@ -81,7 +81,7 @@ def stretched(mixture: Mixture, powers: np.ndarray) -> Iterator[tuple[np.ndarray
         if (members := powers == power).any():
             variance = mixture.variance * SCALE_STEP ** (2 * power)
             # Components far below the noise act as one.
-            last = max(0, np.count_nonzero(variance[0] < _NEGLIGIBLE_VARIANCE) - 1)
+            last = max(0, int(np.sum(variance[0] < _NEGLIGIBLE_VARIANCE)) - 1)
             log_weight = mixture.log_weight[:, last:].copy()
             log_weight[:, 0] = np.logaddexp.reduce(mixture.log_weight[:, : last + 1], axis=1)
             variance[:, last] = variance[:, 0]

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pywt
@@ -82,7 +82,7 @@ class Transform:
     def superpose(
         self, bands: Iterable[tuple[Band, np.ndarray]], invariant: bool, power: int = 1
     ) -> np.ndarray:
-        """The sum of coefficients times atoms to a power, averaged over all shifts or at shift 0."""
+        """Coefficients times atoms to a power, summed: over all shifts on average, or shift 0."""
         total = 0
         for band, values in bands:
             if invariant:
@@ -99,12 +99,13 @@ class Transform:
         # No shift reaches the coarsest stride, so that much wrapping is enough.
         wrapped = np.pad(values, (0, self.scaling.stride), "wrap")
         windows = np.lib.stride_tricks.sliding_window_view(wrapped, self.circle)
-        return windows[(..., *[slice(None, None, band.stride)] * values.ndim)][tuple(shifts.T)]
+        lattice: Any = (..., *[slice(None, None, band.stride)] * values.ndim)
+        return windows[lattice][tuple(shifts.T)]
 
     def invert(self, bands: Mapping[Band, np.ndarray], shifts: np.ndarray) -> np.ndarray:
         """The signals whose coefficients are laid out as by `decimate`. Missing bands are 0."""
         axes = tuple(range(1, len(self.shape) + 1))
-        rolled = bands.get(self.scaling)
+        rolled: Any = bands.get(self.scaling)
         for level in range(self.levels, 0, -1):
             parts = {band.kind: bands[band] for band in self.bands if band.level == level}
             parts[self.scaling.kind] = rolled

@@ -1,0 +1,78 @@
+"""The command line: python -m anhib_stan."""
+
+import argparse
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import numpy as np
+import pywt
+
+from . import PRIORS, ToolchainError, estimates, normal_means, select
+from .build import SETUPS, executable, program_text
+from .toolchain import find_cmdstan
+
+# Wavelets are normal means in groups.
+_PROGRAMS = {name: name for name in SETUPS} | {"wavelet": "means"}
+
+
+def install(arguments: argparse.Namespace) -> None:
+    print(f"CmdStan is in {find_cmdstan(may_install=True).path}")
+    for prior in arguments.priors:
+        for setup in arguments.setups:
+            print(executable(PRIORS[prior].stan_file, _PROGRAMS[setup]))
+
+
+def export(arguments: argparse.Namespace) -> None:
+    def wrap(name: str, _: Path, text: str) -> str:
+        indent = "  " if name.startswith("setup/") or "laplace" in name else ""
+        return textwrap.indent(text + "\n" * name.endswith("functions"), indent)
+
+    text = program_text(PRIORS[arguments.prior].stan_file, _PROGRAMS[arguments.setup], wrap)
+    if arguments.output is None:
+        sys.stdout.write(text)
+    else:
+        arguments.output.write_text(text, encoding="utf-8")
+
+
+def demo(_: argparse.Namespace) -> None:
+    import arviz
+
+    details = np.concatenate(pywt.wavedec(pywt.data.ecg() * 1.0, "sym4", "periodization", 5)[1:])
+    print(f"Shrinking the {len(details)} wavelet details of a real electrocardiogram under ANHIB.")
+    executable(PRIORS["anhib"].stan_file, "means")
+    start = time.perf_counter()
+    idata = normal_means(details, seed=1)
+    seconds = time.perf_counter() - start
+    print(arviz.summary(idata, var_names=["sigma", "tau", "a", "b"]), end="\n\n")
+    table = estimates(idata).assign(x=details, selected=select(idata))
+    print(table.iloc[np.argsort(-np.abs(details))[::100]].round(2), end="\n\n")
+    divergences = int(idata["sample_stats"]["diverging"].sum())
+    print(f"{table['selected'].sum()} selected, {divergences} divergences, {seconds:.1f} s.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m anhib_stan")
+    commands = parser.add_subparsers(required=True)
+    command = commands.add_parser(
+        "install", help="install CmdStan, and build models, ahead of time"
+    )
+    command.add_argument("--priors", nargs="+", choices=PRIORS, default=[], metavar="PRIOR")
+    command.add_argument("--setups", nargs="+", choices=_PROGRAMS, default=["means"])
+    command.set_defaults(run=install)
+    command = commands.add_parser("export", help="write a prior in a setup as one Stan file")
+    command.add_argument("prior", choices=PRIORS)
+    command.add_argument("setup", nargs="?", choices=_PROGRAMS, default="means")
+    command.add_argument("-o", "--output", type=Path, help="by default, standard output")
+    command.set_defaults(run=export)
+    commands.add_parser("demo", help="fit real data").set_defaults(run=demo)
+    arguments = parser.parse_args()
+    try:
+        arguments.run(arguments)
+    except (ToolchainError, OSError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+"""scikit-learn estimators. They need the `sklearn` extra."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .linear import predict, regression
+from .priors import Prior
+from .result import group, pooled
+
+
+class _Shrinkage(BaseEstimator):
+    def __init__(
+        self,
+        prior: str | Prior = "anhib",
+        *,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        unshrunk: Any = (),
+        chains: int = 4,
+        draws: int | None = None,
+        random_state: Any = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.prior = prior
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.unshrunk = unshrunk
+        self.chains = chains
+        self.draws = draws
+        self.random_state = random_state
+        self.options = options
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, family: str) -> None:
+        names = getattr(self, "feature_names_in_", None)
+        self.idata_ = regression(
+            X if names is None else pd.DataFrame(X, columns=names),
+            y,
+            self.prior,
+            family=family,
+            standardize=self.standardize,
+            seed=check_random_state(self.random_state).randint(2**31 - 1),
+            unshrunk=self.unshrunk,
+            intercept=self.fit_intercept,
+            chains=self.chains,
+            draws=self.draws,
+            **{"keep_draws": False, "progress": False} | (self.options or {}),
+        )
+        posterior = group(self.idata_, "posterior")
+        self.coef_ = pooled(posterior, "beta").mean(axis=0)
+        self.intercept_: Any = float(posterior["intercept"].mean()) if self.fit_intercept else 0.0
+
+    def _checked(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, dtype=float)
+
+
+class ShrinkageRegressor(RegressorMixin, _Shrinkage):
+    """Linear regression under a shrinkage prior. `options` go to `regression`.
+
+    After `fit`, `coef_` and `intercept_` are posterior means, and `idata_` is the whole result.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self._fit(*validate_data(self, X, y, y_numeric=True), "gaussian")
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The posterior mean, and on request the sd of a new observation."""
+        X = self._checked(X)
+        mean = X @ self.coef_ + self.intercept_
+        return (mean, predict(self.idata_, X)["sd"].to_numpy()) if return_std else mean
+
+
+class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
+    """Logistic regression of two classes under a shrinkage prior. `options` go to `regression`.
+
+    After `fit`, `coef_` and `intercept_` are posterior means, and `idata_` is the whole result.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y)
+        check_classification_targets(y)
+        if (kind := type_of_target(y, input_name="y")) != "binary":
+            raise ValueError(f"Only binary classification is supported, and y is {kind}.")
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self._fit(X, codes, "bernoulli")
+        self.coef_, self.intercept_ = self.coef_[None], np.array([self.intercept_])
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The posterior mean of each class's probability."""
+        X = self._checked(X)
+        chance = predict(self.idata_, X)["mean"].to_numpy()
+        return np.column_stack([1 - chance, chance])
+
+    def predict(self, X: Any) -> np.ndarray:
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

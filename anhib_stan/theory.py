@@ -1,0 +1,157 @@
+"""What a prior is and does, from its own Stan file, in units of the noise sd.
+
+Hyperparameters that the prior object fixes are fixed. The others are integrated out over draws from
+their hyperpriors, which leaves a Monte Carlo error of about 2% at the default `draws`.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logsumexp
+
+from .inputs import as_floats, check_count, check_name
+from .means.mixture import Mixture
+from .priors import Prior, Problem, as_prior
+from .sampler import Run, Sampler
+
+MAX_POINTS = 10_000
+_SIZES = (1e-30, 1e30)
+
+
+def prior_density(
+    prior: str | Prior,
+    at: Any,
+    of: str = "theta",
+    *,
+    n: int = 100,
+    draws: int = 4000,
+    seed: int = 1,
+) -> np.ndarray:
+    """The prior density of "theta", "kappa" or "lambda2" at some points.
+
+    An atom at zero is left out, so the density then integrates to the slab's share. `n` is the
+    number of means, on which the defaults of two priors depend.
+    """
+    points = _points("at", at)
+    if check_name("of", of, ["theta", "kappa", "lambda2"]) == "theta":
+        # At 0 itself, two tiny sizes tell a pole from a peak.
+        sizes = np.abs(np.append(np.where(points == 0, 1e-15, points), [1e-10] * (0 in points)))
+        sizes = np.maximum(sizes, _SIZES[0])
+        log_weight, variance = _mixture(prior, sizes.min(), sizes.max(), n, draws, seed)
+        spread = variance > 0
+        density = np.exp(_convolve(log_weight[spread], variance[spread], sizes)[0])
+        if 0 in points:
+            density = np.where((sizes == 1e-15) & (density > 1.01 * density[-1]), np.inf, density)
+        return density[: points.size].reshape(points.shape)
+    flat = points.ravel()
+    inside = (flat > 0) & (flat < (1 if of == "kappa" else math.inf))
+    log_value = np.log(flat[inside])
+    if of == "kappa":
+        log_rest = np.log1p(-flat[inside])
+        u, log_slope = log_rest - log_value, log_rest + log_value
+    else:
+        u = log_slope = log_value
+    density = np.zeros(flat.shape)
+    if inside.any():
+        log_density = _run(prior, n, draws, seed, probes=len(u), probe=u).variables["log_density"]
+        density[inside] = np.exp(log_density - log_slope).mean(axis=(0, 1))
+    return density.reshape(points.shape)
+
+
+def marginal_density(
+    prior: str | Prior, x: Any, *, n: int = 100, draws: int = 4000, seed: int = 1
+) -> np.ndarray:
+    """m(x), the density of one observation x ~ N(theta, 1)."""
+    return np.exp(_observe(prior, x, n, draws, seed)[0])
+
+
+def shrinkage_curve(
+    prior: str | Prior, x: Any, *, n: int = 100, draws: int = 4000, seed: int = 1
+) -> np.ndarray:
+    """E[theta | x] for one observation x ~ N(theta, 1)."""
+    return _observe(prior, x, n, draws, seed)[1]
+
+
+def prior_draws(
+    prior: str | Prior, size: int = 4000, *, n: int = 100, seed: int | None = None
+) -> pd.DataFrame:
+    """Draws of `theta`, `lambda2`, `kappa` and the learned hyperparameters, a row for each.
+
+    Each row has its own hyperparameters, from a thinned Markov chain.
+    """
+    prior, size = as_prior(prior), check_count("size", size, 1, 1_000_000)
+    thin = 3 if prior.learned else 1
+    sampler = Sampler(1, size * thin, 500, seed, options={"thin": thin})
+    drawn = _run(prior, n, sampler=sampler, samples=1).variables
+    u = drawn["u"].ravel()
+    # The heaviest tails pass the largest float, and are then infinite.
+    with np.errstate(over="ignore"):
+        theta = np.exp(u / 2) * sampler.rng().standard_normal(size)
+        table = {"theta": theta, "lambda2": np.exp(u), "kappa": expit(-u)}
+    return pd.DataFrame(table | {name: drawn[name].ravel() for name in prior.learned})
+
+
+def _points(argument: str, values: Any) -> np.ndarray:
+    points = as_floats(argument, values).reshape(np.shape(values))
+    if not 0 < points.size <= MAX_POINTS or np.abs(points).max() > _SIZES[1]:
+        raise ValueError(
+            f"{argument} must have 1 to {MAX_POINTS:,} points, each at most {_SIZES[1]:g} in size."
+        )
+    return points
+
+
+def _run(
+    prior: str | Prior,
+    n: int,
+    draws: int = 1,
+    seed: int | None = None,
+    sampler: Sampler | None = None,
+    **wanted: Any,
+) -> Run:
+    prior, n = as_prior(prior), check_count("n", n, 1, 10**12)
+    draws = check_count("draws", draws, 1, 1_000_000)
+    if sampler is None:
+        sampler = Sampler(2, -(-draws // 2), 500, seed) if prior.learned else Sampler(1, 1, 0, seed)
+    data = {"probes": 0, "samples": 0, "as_mixture": 0, "smallest": 1, "largest": 1} | wanted
+    data |= prior.stan_data(Problem(n, n))
+    return sampler.run(prior.stan_file, "prior", data, adapt_delta=0.9, sig_figs=12)
+
+
+def _mixture(
+    prior: str | Prior, smallest: float, largest: float, n: int, draws: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log weights and variances of one mixture of normals, over all the draws."""
+    run = _run(prior, n, draws, seed, as_mixture=1, smallest=smallest, largest=max(largest, 1))
+    rows = run.variables["mixture"].reshape(run.stats["lp"].size, -1)
+    mixture = Mixture.from_stan(rows, np.ones(len(rows)), np.zeros(len(rows)))
+    # The first column lies below the smallest size that was asked for.
+    mixture.variance[:, : 1 + mixture.has_atom] = 0
+    log_weight = mixture.log_weight - math.log(len(rows))
+    if np.ptp(mixture.variance[:, -1]) == 0:
+        return logsumexp(log_weight, axis=0), mixture.variance[0]
+    return log_weight.ravel(), mixture.variance.ravel()
+
+
+def _convolve(
+    log_weight: np.ndarray, variance: np.ndarray, points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """At each point, a normal mixture's log density and its posterior mean of 1 / variance."""
+    log_height, precision = log_weight - 0.5 * np.log(2 * np.pi * variance), 1 / variance
+    found = np.empty((2, points.size))
+    for at, point in enumerate(points.flat):
+        joint = log_height - 0.5 * point**2 * precision
+        chance = np.exp(joint - joint.max())
+        found[:, at] = joint.max() + math.log(chance.sum()), chance @ precision / chance.sum()
+    return found[0].reshape(points.shape), found[1].reshape(points.shape)
+
+
+def _observe(
+    prior: str | Prior, x: Any, n: int, draws: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """log m(x) and E[theta | x]."""
+    points = _points("x", x)
+    log_weight, variance = _mixture(prior, 1, np.abs(points).max(), n, draws, seed)
+    log_marginal, kappa = _convolve(log_weight, 1 + variance, points)
+    return log_marginal, points * (1 - kappa)
