@@ -29,7 +29,7 @@ paper: .venv/dev
 	$(BIN)/python -m paper --data "$(DATA)" $(if $(QUICK),--quick)
 
 bench: .venv/bench
-	$(BIN)/python -m benchmarks --data "$(DATA)" $(PARTS)
+	$(BIN)/python -m benchmarks $(PARTS)
 
 notebooks: .venv/dev
 	PATH="$(abspath $(BIN)):$$PATH" jupyter execute --inplace notebooks/*.ipynb

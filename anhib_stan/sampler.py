@@ -122,6 +122,7 @@ class Sampler:
             options = {k: v for k, v in options.items() if not k.startswith("adapt_")}
             options["adapt_engaged"] = False
         folder = tempfile.mkdtemp(prefix="anhib-stan-")
+        options.setdefault("output_dir", folder)
         try:
             cmdstanpy.write_stan_json(str(Path(folder, "data.json")), data)
             # Our own diagnostics say, in one warning, what CmdStanPy would log.
@@ -133,7 +134,7 @@ class Sampler:
                     iter_warmup=self.warmup,
                     iter_sampling=self.draws,
                     show_progress=self.progress and slow,
-                    **{"output_dir": folder} | options,
+                    **options,
                 )
                 return _read(fit)
         except BaseException:

@@ -67,7 +67,8 @@ class ShrinkageRegressor(RegressorMixin, _Shrinkage):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._fit(*validate_data(self, X, y, y_numeric=True), "gaussian")
+        X, y = validate_data(self, X, y, y_numeric=True)
+        self._fit(X, y, "gaussian")
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

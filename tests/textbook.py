@@ -24,7 +24,7 @@ def _variance_law(law, u):
     return law.logpdf(np.exp(np.clip(u, -700, 700))) + u
 
 
-def _hib(u, a, b, tau, s=0):
+def hib(u, a, b, tau, s=0):
     log_kappa, log_rest = special.log_expit(-u), special.log_expit(u)
     kappa = np.exp(log_kappa)
     return a * log_kappa + b * log_rest - s * kappa - np.log(np.exp(log_rest) / tau**2 + kappa)
@@ -48,9 +48,9 @@ def mixture(prior, points=2048, size=1):
             case ah.ANHIB():
                 M = stats.gamma.ppf(second, prior.a0) / prior.b0
                 N = stats.beta.ppf(third, prior.alpha0, prior.beta0)
-                density = _hib(U, M * N, M * (1 - N), tau)
+                density = hib(U, M * N, M * (1 - N), tau)
             case ah.HIB():
-                density = _hib(U, prior.a, prior.b, tau, prior.s)
+                density = hib(U, prior.a, prior.b, tau, prior.s)
             case ah.Horseshoe():
                 density = _half_cauchy(u)
             case ah.StrawdermanBerger():

@@ -1,0 +1,44 @@
+"""python -m benchmarks [PART ...]: print each part's tables, and write them into build/bench."""
+
+import argparse
+import importlib
+import logging
+import warnings
+
+import anhib_stan as ah
+
+from .measure import OUTPUT
+
+PARTS = {
+    "means": "means:speed",
+    "scaling": "means:scaling",
+    "accuracy": "accuracy:against_ashr",
+    "zoo": "accuracy:zoo",
+    "regression": "regression:speed",
+    "held-out": "regression:held_out",
+    "large": "regression:large",
+    "wavelets": "wavelets:accuracy",
+    "calls": "calls:every_call",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
+    parts = parser.parse_args().parts or PARTS
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"unknown parts: {', '.join(unknown)}")
+    OUTPUT.mkdir(parents=True, exist_ok=True)
+    logging.getLogger("anhib_stan").setLevel(logging.ERROR)
+    # The tables report divergences, R-hat and ESS themselves.
+    warnings.simplefilter("ignore", ah.ConvergenceWarning)
+    for part in parts:
+        module, function = PARTS[part].split(":")
+        tables = getattr(importlib.import_module(f"benchmarks.{module}"), function)()
+        text = "\n\n".join(table.to_markdown(index=False, floatfmt=".4g") for table in tables)
+        (OUTPUT / f"{part}.md").write_text(text + "\n", encoding="utf-8")
+        print(f"\n## {part}\n\n{text}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""Equivariance and repeatability, on generated data."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import anhib_stan as ah
+
+quick = settings(max_examples=6, deadline=None, derandomize=True, database=None)
+seeds = st.integers(0, 2**31)
+factors = st.tuples(st.sampled_from([-1, 1]), st.floats(-12, 12)).map(lambda f: f[0] * 10 ** f[1])
+
+
+def assert_close(table, other, factor, tolerance):
+    np.testing.assert_allclose(other["mean"] / factor, table["mean"], atol=tolerance)
+    np.testing.assert_allclose(other["sd"] / np.abs(factor), table["sd"], atol=tolerance)
+
+
+@quick
+@given(st.lists(st.floats(-30, 30), min_size=1, max_size=30), factors, seeds)
+def test_means_under_scale_sign_and_permutation(values, factor, seed):
+    x, prior = pd.Series(values), ah.HIB(0.3, 0.6, tau=0.2, s=1)
+    table = ah.estimates(ah.normal_means(x, prior, 1, seed=1))
+    moved = ah.normal_means(
+        factor * x.sample(frac=1, random_state=seed), prior, abs(factor), seed=2
+    )
+    assert_close(table, ah.estimates(moved).sort_index(), factor, 2e-3)
+    assert (table["mean"].abs() <= x.abs()).all()
+    assert (table["lower"] <= table["upper"]).all()
+
+
+@quick
+@given(factors, seeds)
+def test_the_default_fit_under_scale_sign_and_permutation(factor, seed):
+    rng = np.random.default_rng(seed)
+    x = pd.Series(6 * (rng.random(200) < 0.1) + rng.standard_normal(200))
+    moved = ah.normal_means(factor * x.sample(frac=1, random_state=seed), seed=2)
+    assert_close(
+        ah.estimates(ah.normal_means(x, seed=1)), ah.estimates(moved).sort_index(), factor, 0.05
+    )
+
+
+@quick
+@given(factors, factors, seeds)
+def test_regression_under_scale_sign_and_permutation(x_factor, y_factor, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.standard_normal((50, 4)))
+    y = 2 * X[0] + rng.standard_normal(50)
+    shuffled = x_factor * X.sample(frac=1, random_state=seed).iloc[:, ::-1]
+    moved = ah.estimates(ah.regression(shuffled, y_factor * y, "horseshoe", seed=2)).sort_index()
+    assert_close(
+        ah.estimates(ah.regression(X, y, "horseshoe", seed=1)), moved, y_factor / x_factor, 0.02
+    )
+
+
+@quick
+@given(factors, seeds)
+def test_wavelets_under_scale_and_sign(factor, seed):
+    y = np.repeat([0, 6, 2], 40) + np.random.default_rng(seed).standard_normal(120)
+    table, moved = (ah.estimates(ah.wavelet(v, "horseshoe", seed=1)) for v in (y, factor * y))
+    assert_close(table, moved, factor, 0.04)
+
+
+@pytest.mark.parametrize("setup", ["means", "wavelet", "regression"])
+def test_a_seed_fixes_every_draw(setup, sparse, plain):
+    fit, data = {
+        "means": (ah.normal_means, [sparse]),
+        "wavelet": (ah.wavelet, [sparse]),
+        "regression": (ah.regression, plain),
+    }[setup]
+    first, again, other = (fit(*data, "horseshoe", seed=seed)["posterior"] for seed in (1, 1, 2))
+    assert first.equals(again)
+    assert not first.equals(other)

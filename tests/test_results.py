@@ -1,0 +1,106 @@
+"""Results in ArviZ and through netCDF. CI runs these on both ArviZ 0 and ArviZ 1."""
+
+import datetime
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import arviz
+import numpy as np
+import pandas as pd
+import pytest
+
+import anhib_stan as ah
+
+LABELS = [
+    pd.Index([10, 5, 7, -1]),
+    pd.Index([0.5, 1.5, np.nan, 2]),
+    pd.Index(["a", "a", "b", "b"], name="gene"),
+    pd.Index(["α/β", "東京", "", "=1+1"]),
+    pd.Index([1, "1", (2, 3), datetime.date(2020, 1, 2)], tupleize_cols=False),
+    pd.date_range("2021-01-01", periods=4),
+    pd.date_range("2021-03-27", periods=4, tz="Europe/Oslo"),
+    pd.period_range("2021", periods=4, freq="Q"),
+    pd.CategoricalIndex(["x", "y", "z", "x"]),
+    pd.MultiIndex.from_product([["a", "b"], [1, 2]], names=["group", "id"]),
+]
+
+
+def reopened(idata, path):
+    idata.to_netcdf(str(path))
+    return arviz.from_netcdf(str(path))
+
+
+@pytest.fixture
+def fits(sparse, plain):
+    X = plain[0].assign(site=["u", "v"] * 30)
+    return {
+        "means": ah.normal_means(sparse, seed=1),
+        "wavelet": ah.wavelet(sparse, seed=1),
+        "gaussian": ah.regression(X, plain[1], seed=1),
+        "bernoulli": ah.regression(X, plain[1] > 0, family="bernoulli", seed=1),
+    }
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
+def test_arviz_reads_every_setup_and_a_new_process_reads_the_file(fits, plain, tmp_path):
+    expected = {"means": {"theta", "sigma"}, "wavelet": {"f", "sigma"}}
+    expected |= {"gaussian": {"beta", "intercept", "sigma"}, "bernoulli": {"beta", "intercept"}}
+    for name, idata in fits.items():
+        assert set(idata["posterior"].data_vars) == expected[name] | {"tau", "a", "b", "M", "N"}
+        assert len(arviz.summary(idata, var_names=["tau", "a"])) >= 2
+        assert np.isfinite(arviz.loo(idata, reff=1.0).se)
+        assert idata.attrs["format_version"] == 1
+        idata.to_netcdf(str(tmp_path / f"{name}.nc"))
+    arviz.plot_trace(fits["means"], var_names=["tau"])
+    X = plain[0].assign(site="v")
+    script = f"""
+import pickle, sys, arviz, anhib_stan as ah
+fits = {{name: arviz.from_netcdf(name + ".nc") for name in {list(fits)}}}
+ah.plot_estimates(fits["means"]), ah.plot_signal(fits["wavelet"]), ah.plot_coefficients(fits["gaussian"])
+new = ah.predict(fits["gaussian"], pickle.load(sys.stdin.buffer))
+pickle.dump([*map(ah.estimates, fits.values()), new], open("tables", "wb"))
+"""
+    subprocess.run([sys.executable, "-c", script], input=pickle.dumps(X), cwd=tmp_path, check=True)
+    tables = [*map(ah.estimates, fits.values()), ah.predict(fits["gaussian"], X)]
+    for found, table in zip(pickle.loads((tmp_path / "tables").read_bytes()), tables, strict=True):
+        pd.testing.assert_frame_equal(found, table)
+
+
+@pytest.mark.parametrize("labels", LABELS, ids=lambda labels: str(labels.dtype))
+def test_labels_survive(labels, rng, tmp_path):
+    X = pd.DataFrame(rng.standard_normal((20, 4)), columns=labels)
+    means = ah.normal_means(X.iloc[0], "horseshoe", 1, seed=1)
+    regression = ah.regression(X, X.iloc[:, 0] + rng.standard_normal(20), "horseshoe", seed=1)
+    for at, idata in enumerate([means, regression]):
+        pd.testing.assert_index_equal(
+            ah.select(reopened(idata, tmp_path / f"{at}.nc")).index, labels
+        )
+    assert len(arviz.summary(means)) == 5
+    assert len(ah.predict(regression, X)) == 20
+
+
+def test_loo_works_when_nothing_is_learned(sparse):
+    assert np.isfinite(arviz.loo(ah.normal_means(sparse, "neg", sigma=1, seed=1), reff=1.0).se)
+
+
+@pytest.mark.parametrize("setup", ["means", "wavelet", "regression"])
+def test_saved_results_of_format_1_open(setup):
+    saved = Path(__file__).with_name("saved")
+    table = ah.estimates(arviz.from_netcdf(str(saved / f"format1-{setup}.nc")))
+    expected = pd.read_csv(saved / f"format1-{setup}.csv", index_col=0)
+    pd.testing.assert_frame_equal(
+        table[expected.columns], expected, atol=2e-3, check_index_type=False
+    )
+
+
+def test_other_objects_and_later_formats_are_refused(sparse):
+    with pytest.raises(TypeError, match="idata must be"):
+        ah.estimates(sparse)
+    idata = ah.normal_means(sparse, "neg", seed=1)
+    with pytest.raises(ValueError, match="must be a regression"):
+        ah.predict(idata, [[1]])
+    idata.attrs["format_version"] = 99
+    with pytest.raises(ValueError, match="Upgrade"):
+        ah.estimates(idata)

@@ -1,0 +1,98 @@
+"""The simulation-study runner."""
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+
+import anhib_stan as ah
+from paper.designs import sparse
+
+DESIGNS = {
+    "few": sparse(40, lambda _: [6, 6]),
+    "many": sparse(40, lambda rng: rng.normal(0, 5, 10)),
+}
+OPTIONS = {"sigma": 1, "chains": 1, "draws": 200}
+
+
+def scores(table):
+    return table.drop(columns="seconds").reset_index(drop=True)
+
+
+def test_rows_do_not_depend_on_scheduling_or_on_the_other_rows():
+    whole = ah.study(DESIGNS, ["horseshoe", "neg"], 3, n_jobs=2, **OPTIONS)
+    part = ah.study({"many": DESIGNS["many"]}, "neg", 2, n_jobs=1, **OPTIONS)
+    assert len(whole) == 12
+    assert whole["squared_error"].is_unique
+    same = whole.query("design == 'many' and prior == 'neg' and replicate < 2")
+    pd.testing.assert_frame_equal(scores(part), scores(same))
+
+
+def test_an_interrupted_study_resumes(tmp_path):
+    calls = []
+
+    def rival(x):
+        calls.append(x)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return x
+
+    checkpoint = tmp_path / "new" / "rows.jsonl"
+    with pytest.raises(KeyboardInterrupt):
+        ah.study(DESIGNS, [rival], 3, checkpoint=checkpoint, n_jobs=1)
+    checkpoint.write_text(checkpoint.read_text()[:-20])
+    resumed = ah.study(DESIGNS, [rival], 3, checkpoint=checkpoint, n_jobs=1)
+    assert len(calls) == 4 + 4
+    pd.testing.assert_frame_equal(scores(resumed), scores(ah.study(DESIGNS, [rival], 3, n_jobs=1)))
+    # Other data under the same name are not mistaken for finished work.
+    calls.extend([None] * 10)
+    before = len(calls)
+    ah.study({"few": DESIGNS["many"]}, [rival], 3, checkpoint=checkpoint, n_jobs=1)
+    assert len(calls) == before + 3
+
+
+def test_another_file_is_not_used_as_a_checkpoint(tmp_path):
+    (tmp_path / "notes").write_text("precious")
+    with pytest.raises(ValueError, match="checkpoint"):
+        ah.study(DESIGNS, "neg", checkpoint=tmp_path / "notes")
+    assert (tmp_path / "notes").read_text() == "precious"
+
+
+def test_regression_designs_and_own_scores():
+    def design(rng):
+        X = rng.standard_normal((40, 3))
+        return (X, 2 * X[:, 0] + rng.standard_normal(40)), [2, 0, 0]
+
+    table = ah.study(
+        design, "horseshoe", 2, n_jobs=1, score=lambda t, truth: {"bias": t["mean"][0] - truth[0]}
+    )
+    assert table["bias"].abs().max() < 0.6
+    assert table["converged"].all()
+
+
+def test_refusals_are_recorded_and_misspellings_raised():
+    with pytest.warns(UserWarning, match="2 of 2 fits were refused"):
+        table = ah.study(lambda _: (np.zeros(9), np.zeros(9)), "neg", 2, n_jobs=1)
+    assert table["refusal"].str.contains("sigma").all()
+    with pytest.raises(ValueError, match="Did you mean 'sigma'"):
+        ah.study(DESIGNS, "neg", sigam=1)
+
+
+def test_dask_workers_with_an_empty_model_cache(tmp_path, monkeypatch):
+    from distributed import Client, LocalCluster
+
+    from anhib_stan.toolchain import find_cmdstan
+
+    expected = ah.study(DESIGNS, "horseshoe", 3, n_jobs=1, **OPTIONS)
+    monkeypatch.setenv("CMDSTAN", str(find_cmdstan().path))
+    monkeypatch.setenv("ANHIB_STAN_CACHE", str(tmp_path))
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**settings) as cluster, Client(cluster), joblib.parallel_config("dask"):
+        found = ah.study(DESIGNS, "horseshoe", 3, **OPTIONS)
+    pd.testing.assert_frame_equal(scores(found), scores(expected))
+    assert len([path for path in (tmp_path / "models").iterdir() if path.suffix != ".lock"]) == 1

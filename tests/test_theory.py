@@ -1,0 +1,146 @@
+"""Prior densities and curves against closed forms, and the sources' theorems."""
+
+import numpy as np
+import pytest
+import textbook
+from conftest import priors_with
+from scipy import integrate, special, stats
+
+import anhib_stan as ah
+
+USUAL = ["anhib", "horseshoe", "laplace", "regularized_horseshoe", "spike_and_slab"]
+HORSESHOE, ANHIB = ah.Horseshoe(tau=1), ah.ANHIB(tau=1)
+THETA = np.geomspace(1e-3, 20, 25)
+
+
+def over_shapes(function):
+    """The mean of function(a, b) under ANHIB's hyperprior."""
+    first, second = stats.qmc.Sobol(2, seed=0).random(2**14).T
+    M = stats.gamma.ppf(first, 20) / 20
+    return np.mean(function(M * second, M * (1 - second)))
+
+
+def test_closed_forms():
+    kappa, half = np.array([1e-6, 0.2, 0.9]), THETA**2 / 2
+    np.testing.assert_allclose(
+        ah.prior_density(HORSESHOE, kappa, "kappa"), stats.beta.pdf(kappa, 0.5, 0.5), rtol=1e-6
+    )
+    np.testing.assert_allclose(
+        ah.prior_density(HORSESHOE, -THETA),
+        np.exp(half) * special.exp1(half) / np.sqrt(2 * np.pi**3),
+        rtol=1e-4,
+    )
+    laplace = ah.Laplace(tau=2)
+    np.testing.assert_allclose(
+        ah.prior_density(laplace, THETA, "lambda2"), stats.expon.pdf(THETA, scale=8), rtol=1e-6
+    )
+    np.testing.assert_allclose(
+        ah.prior_density(laplace, [0, *THETA]), stats.laplace.pdf([0, *THETA], scale=2), rtol=1e-4
+    )
+    assert ah.prior_density(HORSESHOE, 0) == np.inf
+    slab = ah.prior_density(ah.SpikeAndSlab(nu=4, inclusion=0.3, tau=2), THETA)
+    np.testing.assert_allclose(slab, 0.3 * stats.t.pdf(THETA, 4, scale=2), rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", priors_with(USUAL))
+def test_marginals_curves_and_draws_match_the_textbook(name):
+    prior, x = ah.PRIORS[name](), np.array([0, 1.0, 3])
+    log_weight, variance = textbook.mixture(prior, size=100)
+    weight = np.exp(log_weight) / len(log_weight)
+    kernels = [weight * stats.norm.pdf(value, scale=np.sqrt(1 + variance)) for value in x]
+    marginal = np.sum(kernels, axis=(1, 2))
+    kept = np.sum(kernels * (variance / (1 + variance)), axis=(1, 2)) / marginal
+    np.testing.assert_allclose(ah.marginal_density(name, x, draws=12_000), marginal, rtol=0.06)
+    np.testing.assert_allclose(ah.shrinkage_curve(name, x, draws=12_000), kept * x, atol=0.06)
+    drawn = ah.prior_draws(name, seed=1)
+    assert drawn["kappa"].mean() == pytest.approx(np.sum(weight / (1 + variance)), abs=0.025)
+    within = np.sum(weight * (2 * special.ndtr(1 / np.sqrt(variance)) - 1))
+    assert (drawn["theta"].abs() < 1).mean() == pytest.approx(within, abs=0.03)
+
+
+def test_a_capped_density_agrees_with_its_draws():
+    prior, edges = ah.RegularizedHorseshoe(tau=1), np.linspace(0.5, 4, 201)
+    mass = integrate.trapezoid(ah.prior_density(prior, edges, "lambda2"), edges)
+    assert ah.prior_draws(prior, seed=1)["lambda2"].between(0.5, 4).mean() == pytest.approx(
+        mass, abs=0.025
+    )
+
+
+def test_the_horseshoes_bounds():
+    K, density = (2 * np.pi**3) ** -0.5, ah.prior_density(HORSESHOE, THETA[:-3])
+    assert (K / 2 * np.log1p(4 / THETA[:-3] ** 2) < density).all()
+    assert (density < K * np.log1p(2 / THETA[:-3] ** 2)).all()
+
+
+def test_theorem_2_1_holds_with_one_over_the_constant():
+    density = ah.prior_density(ANHIB, THETA)
+    low = over_shapes(lambda a, b: (a < 0.5) * (b < 0.5) / special.beta(a, b)) / (
+        2 * np.sqrt(2 * np.pi)
+    )
+    assert (low * np.log1p(4 / THETA**2) < density).all()
+    assert (density < over_shapes(lambda a, b: 1 / special.beta(a, b)) / THETA).all()
+    # As printed, with the constant itself, the lower bound lies above the density.
+    printed = over_shapes(lambda a, b: (a < 0.5) * (b < 0.5) * special.beta(a, b)) / (
+        2 * np.sqrt(2 * np.pi)
+    )
+    assert printed * np.log1p(4 / THETA[15] ** 2) > density[15]
+
+
+@pytest.mark.parametrize("delta", [0.1, 0.25, 0.4])
+def test_anhibs_pole_is_sharper_than_the_horseshoes(delta):
+    theta = np.geomspace(1e-12, 1e-3, 10)
+    density = ah.prior_density(ANHIB, theta)
+    share = over_shapes(lambda a, b: (b < delta) / special.beta(a, b))
+    assert (
+        density
+        > 2**-delta * special.gamma(0.5 - delta) / np.sqrt(np.pi) * share * theta ** (2 * delta - 1)
+    ).all()
+    assert (np.diff(density / ah.prior_density(HORSESHOE, theta)) < 0).all()
+
+
+def cumulative_risk(prior, truth, sizes):
+    """n times the Cesaro-average Kullback-Leibler risk, from the law of the sample mean."""
+    z, weight = np.polynomial.hermite_e.hermegauss(40)
+    risks = []
+    for n in sizes:
+        # In standard errors the prior is sqrt(n) times as wide.
+        near = np.geomspace(1e-14, 12, 700) / np.sqrt(n)
+        theta = truth + np.concatenate([-near[::-1], near])
+        density = ah.prior_density(prior, theta, draws=1000)
+        mass = density * np.gradient(theta)
+        if truth == 0:
+            # What the grid misses of the pole.
+            mass[700] += np.mean(ah.prior_draws(prior, 2000, seed=1)["theta"].abs() < near[0])
+        ratio = (
+            np.exp(np.outer(z, np.sqrt(n) * (theta - truth)) - n * (theta - truth) ** 2 / 2) @ mass
+        )
+        risks.append(-weight @ np.log(ratio) / weight.sum())
+    return np.array(risks)
+
+
+def test_risk_bounds_and_super_efficiency():
+    sizes = np.array([1e2, 1e5, 1e8])
+    # Theorem 3.2: away from 0 the risk is log(n) / 2n plus a constant over n.
+    assert np.ptp(cumulative_risk(ANHIB, 2, sizes) - np.log(sizes) / 2) < 0.05
+    # Theorem 3.3: at 0 it grows more slowly than delta log(n) / n, here for delta = 0.1.
+    anhib, horseshoe, laplace = (
+        cumulative_risk(p, 0, sizes) for p in (ANHIB, HORSESHOE, ah.Laplace(tau=1))
+    )
+    assert (np.diff(anhib - 0.1 * np.log(sizes)) < 0.1).all()
+    assert (np.diff(horseshoe - np.log(sizes) / 2 + np.log(np.log(sizes))) < 0.3).all()
+    assert np.ptp(laplace - np.log(sizes) / 2) < 0.15
+    assert (anhib < horseshoe).all() and (horseshoe < laplace).all()
+
+
+@pytest.mark.parametrize("prior", ["anhib", HORSESHOE, ah.Laplace(tau=1)], ids=str)
+def test_tweedies_formula(prior):
+    x = np.array([0.5, 2, 5, 12])
+    low, high = np.log(ah.marginal_density(prior, [x - 1e-3, x + 1e-3]))
+    np.testing.assert_allclose(ah.shrinkage_curve(prior, x), x + (high - low) / 2e-3, atol=1e-3)
+
+
+def test_heavy_tails_leave_large_values_alone_and_laplace_does_not():
+    x = np.array([10, 100, 1000])
+    for prior in ("anhib", "horseshoe"):
+        assert (np.abs(x - ah.shrinkage_curve(prior, x)) < 2.5 / x).all()
+    np.testing.assert_allclose(x - ah.shrinkage_curve(ah.Laplace(tau=0.5), x), 2, atol=0.02)

@@ -1,0 +1,162 @@
+"""Installing, building and cleaning up, in processes of their own."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+
+import psutil
+import pytest
+from conftest import ROOT
+
+import anhib_stan as ah
+from anhib_stan import toolchain
+
+FIT = "import anhib_stan as ah; print(ah.estimates(ah.normal_means([0, 9], 'horseshoe', 1, seed=1))['mean'][1])"
+OTHER_SETUPS = """
+import numpy as np, anhib_stan as ah
+x, noise = np.random.default_rng(0).standard_normal((2, 64))
+assert "site packages" in ah.__file__
+assert ah.estimates(ah.wavelet(5 + noise, "horseshoe", seed=1))["mean"].between(4, 6).all()
+assert ah.select(ah.regression(x, 3 * x + noise, "horseshoe", seed=1)).all()
+"""
+
+
+def python(code, folder, **variables):
+    environment = {k: v for k, v in os.environ.items() if k != "CMDSTAN"} | {"HOME": str(folder)}
+    environment |= {name: str(value) for name, value in variables.items()}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return psutil.Popen([sys.executable, "-c", code], cwd=folder, env=environment, **pipes)
+
+
+def wait_for_child(process, word):
+    while process.poll() is None:
+        children = process.children(recursive=True)
+        try:
+            if any(word in child.name() for child in children):
+                return children
+        except psutil.NoSuchProcess:
+            continue
+        time.sleep(0.1)
+    pytest.fail(process.stderr.read())
+
+
+def pip_install(source, target):
+    command = [
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-deps",
+        "--no-compile",
+        "--target",
+        target,
+        source,
+    ]
+    subprocess.run([sys.executable, *command], check=True)
+    return {path.relative_to(target) for path in (target / "anhib_stan").rglob("*")}
+
+
+def test_a_wheel_on_a_machine_with_nothing(tmp_path):
+    """Paths with spaces, a read-only package, no CmdStan, a killed build and a race."""
+    source, site = tmp_path / "source", tmp_path / "site packages"
+    tracked = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(tracked, cwd=ROOT, text=True).splitlines():
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, source / name)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "All"]):
+        subprocess.run(["git", *command], cwd=source, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", source], check=True, capture_output=True
+    )
+    (wheel,) = (source / "dist").iterdir()
+    assert "anhib_stan/stan/anhib.stan" in zipfile.ZipFile(wheel).namelist()
+    files = pip_install(wheel, site)
+    assert pip_install(f"git+{source.as_uri()}", tmp_path / "from git") == files
+    for path in site.rglob("*"):
+        path.chmod(0o555)
+
+    cache, scratch = tmp_path / "my cache", tmp_path / "my temp"
+    scratch.mkdir()
+    variables = {
+        "PYTHONPATH": site,
+        "PYTHONDONTWRITEBYTECODE": 1,
+        "ANHIB_STAN_CACHE": cache,
+        "TMPDIR": scratch,
+    }
+    killed = python(FIT, tmp_path, **variables)
+    for process in [killed, *wait_for_child(killed, "cc1plus")]:
+        process.kill()
+    outputs = [
+        racer.communicate() for racer in [python(FIT, tmp_path, **variables) for _ in range(4)]
+    ]
+    assert all(abs(float(out or 0) - 8.8) < 0.1 for out, _ in outputs), outputs
+    assert sum("Compiling" in messages for _, messages in outputs) == 1
+    later = python(OTHER_SETUPS, tmp_path, **variables)
+    messages = later.communicate()[1]
+    assert later.returncode == 0, messages
+    assert messages.count("Compiling") == 1
+    assert {path.relative_to(site) for path in (site / "anhib_stan").rglob("*")} == files
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"ANHIB_STAN_NO_DOWNLOAD": 1}, "forbids a download"),
+        ({"CMDSTAN": "nowhere"}, "CMDSTAN is nowhere"),
+    ],
+)
+def test_a_missing_cmdstan_says_what_to_run(variables, message, tmp_path):
+    code = FIT.replace(";", "; print('imported');", 1)
+    out, messages = python(code, tmp_path, ANHIB_STAN_CACHE=tmp_path, **variables).communicate()
+    assert out == "imported\n"
+    assert message in messages
+    assert "python -m anhib_stan install" in messages
+
+
+def test_a_failed_download_is_announced_and_explained(tmp_path, monkeypatch, caplog):
+    async def offline(*_, **__):
+        raise OSError("no network")
+
+    monkeypatch.setattr("rattler.solve", offline)
+    monkeypatch.delenv("CMDSTAN", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("ANHIB_STAN_CACHE", str(tmp_path))
+    with pytest.raises(ah.ToolchainError, match="no network\n.*anhib_stan install"):
+        ah.normal_means([1], sigma=1)
+    assert "210 MB" in caplog.text
+
+
+def test_ctrl_c_leaves_nothing_behind(tmp_path):
+    ah.normal_means([1], "horseshoe", 1)
+    (scratch := tmp_path / "temp").mkdir()
+    code = "import anhib_stan as ah; ah.normal_means([0, 9], 'horseshoe', 1, warmup=10**7)"
+    shared = {
+        "ANHIB_STAN_CACHE": toolchain.cache_folder(),
+        "CMDSTAN": toolchain.find_cmdstan().path,
+    }
+    process = python(code, tmp_path, TMPDIR=scratch, **shared)
+    wait_for_child(process, "horseshoe")
+    time.sleep(1)
+    chains = process.children()
+    process.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in process.communicate(timeout=15)[1]
+    assert chains and not any(chain.is_running() for chain in chains)
+    assert not list(scratch.iterdir())
+
+
+def test_fifty_fits_leave_nothing_behind(tmp_path, monkeypatch):
+    ah.normal_means([1], "neg", 1)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    me = psutil.Process()
+    children, files = set(me.children()), len(me.open_files())
+    for seed in range(50):
+        ah.normal_means([0, 9], "neg", 1, seed=seed, chains=2, draws=50)
+    assert set(me.children()) <= children
+    assert len(me.open_files()) <= files
+    assert not list(tmp_path.iterdir())
