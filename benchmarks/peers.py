@@ -54,7 +54,7 @@ def textbook_stan(data: tuple[np.ndarray, ...], delta: float, seed: int) -> Chai
 
 
 def numpyro_chains(data: tuple[np.ndarray, ...], delta: float, seed: int) -> Chains:
-    """The textbook model in NumPyro. JAX runs in a process of its own, so that its threads end with it."""
+    """The textbook model in NumPyro, in a process of its own so that JAX's threads end with it."""
     with ProcessPoolExecutor(1) as process:
         return process.submit(_numpyro, data, delta, seed).result()
 

@@ -7,9 +7,17 @@ from skimage.restoration import cycle_spin, denoise_wavelet
 
 import anhib_stan as ah
 
-SIGNALS = (
-    ["Blocks", "Bumps", "HeaviSine", "Doppler", "Ramp", "Piece-Regular", "Piece-Polynomial", "Riemann", "LinChirp"]
-)
+SIGNALS = [
+    "Blocks",
+    "Bumps",
+    "HeaviSine",
+    "Doppler",
+    "Ramp",
+    "Piece-Regular",
+    "Piece-Polynomial",
+    "Riemann",
+    "LinChirp",
+]
 
 
 def best_bayes_shrink(y: np.ndarray, f: np.ndarray) -> float:

@@ -11,7 +11,16 @@ from benchmarks.baselines import gibbs
 from paper import designs
 
 # One of each kind: plain, with an atom, with a cap, with a table, and with either tail light.
-USUAL = ["anhib", "horseshoe", "strawderman_berger", "neg", "laplace", "spike_and_slab", "regularized_horseshoe", "gdp"]
+USUAL = [
+    "anhib",
+    "horseshoe",
+    "strawderman_berger",
+    "neg",
+    "laplace",
+    "spike_and_slab",
+    "regularized_horseshoe",
+    "gdp",
+]
 
 
 def orthonormal(rng, n, p):

@@ -58,7 +58,8 @@ def test_arviz_reads_every_setup_and_a_new_process_reads_the_file(fits, plain, t
     script = f"""
 import pickle, sys, arviz, anhib_stan as ah
 fits = {{name: arviz.from_netcdf(name + ".nc") for name in {list(fits)}}}
-ah.plot_estimates(fits["means"]), ah.plot_signal(fits["wavelet"]), ah.plot_coefficients(fits["gaussian"])
+ah.plot_estimates(fits["means"]), ah.plot_signal(fits["wavelet"])
+ah.plot_coefficients(fits["gaussian"])
 new = ah.predict(fits["gaussian"], pickle.load(sys.stdin.buffer))
 pickle.dump([*map(ah.estimates, fits.values()), new], open("tables", "wb"))
 """

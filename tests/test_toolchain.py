@@ -16,7 +16,9 @@ from conftest import ROOT
 import anhib_stan as ah
 from anhib_stan import toolchain
 
-FIT = "import anhib_stan as ah; print(ah.estimates(ah.normal_means([0, 9], 'horseshoe', 1, seed=1))['mean'][1])"
+FIT = """import anhib_stan as ah; fit = ah.normal_means([0, 9], "horseshoe", 1, seed=1)
+print(ah.estimates(fit)["mean"][1])
+"""
 OTHER_SETUPS = """
 import numpy as np, anhib_stan as ah
 x, noise = np.random.default_rng(0).standard_normal((2, 64))
