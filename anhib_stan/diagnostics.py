@@ -19,7 +19,9 @@ def convergence_faults(draws: Mapping[str, np.ndarray], stats: Mapping[str, np.n
 
     chains, length = stats["diverging"].shape
     series = {
-        name + (str(list(index)) if index else ""): np.moveaxis(values, (0, 1), (-2, -1))[index]
+        name + (str(list(index)) if values[0, 0].size > 1 else ""): np.moveaxis(
+            values, (0, 1), (-2, -1)
+        )[index]
         for name, values in draws.items()
         for index in _slowest(values)
         # The coefficient of a constant column is not sampled.

@@ -33,6 +33,8 @@ class Prior:
 
     stan_file: ClassVar[Path]
     parameters: ClassVar[tuple[str, ...]] = ("tau",)
+    # A peak that is nearly an atom needs shorter steps in regression.
+    regression_adapt_delta: ClassVar[float] = 0.0
 
     def __post_init__(self) -> None:
         for spec in dataclasses.fields(self):
@@ -77,6 +79,7 @@ class ANHIB(Prior):
 
     stan_file = STAN_FOLDER / "anhib.stan"
     parameters = ("tau", "a", "b", "M", "N")
+    regression_adapt_delta = 0.8
     a0: float = 20.0
     b0: float = 20.0
     alpha0: float = 1.0
@@ -206,6 +209,7 @@ class SpikeAndSlab(Prior):
 
     stan_file = STAN_FOLDER / "spike_and_slab.stan"
     parameters = ("tau", "inclusion")
+    regression_adapt_delta = 0.9
     nu: float = _shape(10.0)
     inclusion: float | None = field(default=None, metadata={"bounds": (0, 1)})
     tau: float | None = None

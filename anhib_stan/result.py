@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .diagnostics import ConvergenceWarning, convergence_faults
+from .diagnostics import ConvergenceWarning
 from .priors import Prior
 from .sampler import Run, Sampler
 
@@ -60,10 +60,8 @@ def make_result(
     **attrs: str | int | float,
 ) -> Result:
     """Build the result from groups of variables, and warn if it did not converge."""
-    # The means and the signal are drawn exactly, given the rest.
-    sampled = {name: v[1] for name, v in groups["posterior"].items() if name not in ("theta", "f")}
-    if faults := convergence_faults(sampled, run.stats):
-        warnings.warn(faults, ConvergenceWarning, stacklevel=3)
+    if run.faults:
+        warnings.warn(run.faults, ConvergenceWarning, stacklevel=3)
     chains, draws = run.stats["lp"].shape
     # Shared, so that a long index is built once.
     shared = xr.Dataset(coords={"chain": np.arange(chains), "draw": np.arange(draws), **coords})
@@ -76,7 +74,7 @@ def make_result(
             datasets[name] = dataset.assign_coords(shared.drop_vars(unused).coords)
     described = {"format_version": FORMAT_VERSION, "setup": setup, "prior": repr(prior)}
     return _container(
-        datasets, described | {"seed": sampler.seed, "convergence_warning": faults} | attrs
+        datasets, described | {"seed": sampler.seed, "convergence_warning": run.faults} | attrs
     )
 
 

@@ -1,12 +1,13 @@
 """Run NUTS through CmdStanPy."""
 
 import contextlib
+import dataclasses
 import functools
 import inspect
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,10 @@ import numpy as np
 import psutil
 
 from .build import executable
+from .diagnostics import convergence_faults
 from .inputs import check_count, check_name
 
-_CAUTIOUS_ADAPT_DELTAS = (0.9, 0.99)
+_MOST_RUNS, _LONGER, _AMPLE_DRAWS = 4, 3, 2000
 _WINDOWS = ("adapt_init_phase", "adapt_metric_window", "adapt_step_size")
 _SAMPLE_STATS = {
     "lp__": ("lp", float),
@@ -46,6 +48,12 @@ class Run:
 
     variables: dict[str, np.ndarray]
     stats: dict[str, np.ndarray]
+    # What is wrong with its convergence, once that has been checked.
+    faults: str = ""
+
+
+# Picks the draws whose convergence matters, under the names that the user will see.
+Watched = Callable[[dict[str, np.ndarray]], dict[str, np.ndarray]]
 
 
 @dataclass
@@ -75,42 +83,50 @@ class Sampler:
     def iterations(self) -> int:
         return self.chains * (self.warmup + self.draws)
 
-    def rng(self) -> np.random.Generator:
+    def rng(self, stream: int = 0) -> np.random.Generator:
         """The generator for draws that follow NUTS."""
         # A spawn key keeps it apart from the stream that the same seed gives the user's own data.
-        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(0xA4B,)))
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(0xA4B + stream,)))
 
-    def run(
+    def converge(
+        self, sample: Callable[..., Run], watched: Watched, adapt_delta: float, retry: bool = True
+    ) -> Run:
+        """Call `sample` and check its `watched` draws. With `retry`, mend what the check finds.
+
+        Divergences get smaller steps, and slow mixing gets one longer run, thinned to the same
+        size. Neither overrides the user, who may also have chosen a run too short to judge.
+        """
+        may_slow = self.warmup > 0 and not self.options.keys() & {"adapt_delta", "adapt_engaged"}
+        may_thin = self.total_draws >= _AMPLE_DRAWS and "thin" not in self.options
+        thin = 1
+        for _ in range(_MOST_RUNS if retry else 1):
+            run = sample(adapt_delta=adapt_delta, thin=thin)
+            faults = convergence_faults(watched(run.variables), run.stats)
+            diverged = run.stats["diverging"].any()
+            if diverged and may_slow:
+                adapt_delta = 1 - (1 - adapt_delta) / 4
+            elif faults and not diverged and may_thin and thin == 1:
+                thin = _LONGER
+            else:
+                break
+        return dataclasses.replace(run, faults=faults)
+
+    def sample(
         self,
         stan_file: Path,
         setup: str,
         data: Mapping[str, Any],
         *,
         slow: bool = False,
-        retry: bool = True,
+        thin: int = 1,
         **defaults: Any,
     ) -> Run:
-        """Sample. `defaults` are CmdStanPy options that the user's override.
+        """One run, `thin` times as long as was asked for and thinned to that size.
 
-        A `slow` run shows progress bars. With `retry`, a run that diverges is repeated with smaller
-        steps, unless the user chose the step size.
+        `defaults` are CmdStanPy options that the user's override. A `slow` run shows progress bars.
         """
         model = _load(executable(stan_file, setup))
-        run = self._sample(model, data, slow, defaults)
-        ours = self.warmup > 0 and not self.options.keys() & {"adapt_delta", "adapt_engaged"}
-        for delta in _CAUTIOUS_ADAPT_DELTAS if ours and retry else ():
-            if delta > defaults["adapt_delta"] and run.stats["diverging"].any():
-                run = self._sample(model, data, slow, defaults | {"adapt_delta": delta})
-        return run
-
-    def _sample(
-        self,
-        model: cmdstanpy.CmdStanModel,
-        data: Mapping[str, Any],
-        slow: bool,
-        defaults: dict[str, Any],
-    ) -> Run:
-        options: dict[str, Any] = {"adapt_engaged": self.warmup > 0, "inits": 0.5}
+        options: dict[str, Any] = {"adapt_engaged": self.warmup > 0, "inits": 0.5, "thin": thin}
         options |= defaults | self.options
         if 100 <= self.warmup < 400 and not options.keys() & _WINDOWS:
             # Stan's own windows are made for a long warm-up, and spend half of this one arriving.
@@ -132,11 +148,16 @@ class Sampler:
                     chains=self.chains,
                     seed=self.seed,
                     iter_warmup=self.warmup,
-                    iter_sampling=self.draws,
+                    iter_sampling=self.draws * thin,
                     show_progress=self.progress and slow,
                     **options,
                 )
                 return _read(fit)
+        except RuntimeError as error:
+            # CmdStanPy's message points to files that are about to be removed.
+            logs = sorted(Path(options["output_dir"]).glob("*stdout*"))
+            error.add_note("".join(log.read_text(errors="replace")[-1000:] for log in logs[:1]))
+            raise
         except BaseException:
             # Without their data, chains that are still queued end at once.
             shutil.rmtree(folder, ignore_errors=True)

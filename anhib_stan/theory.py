@@ -116,7 +116,7 @@ def _run(
         sampler = Sampler(2, -(-draws // 2), 500, seed) if prior.learned else Sampler(1, 1, 0, seed)
     data = {"probes": 0, "samples": 0, "as_mixture": 0, "smallest": 1, "largest": 1} | wanted
     data |= prior.stan_data(Problem(n, n))
-    return sampler.run(prior.stan_file, "prior", data, adapt_delta=0.9, sig_figs=12)
+    return sampler.sample(prior.stan_file, "prior", data, adapt_delta=0.9, sig_figs=12)
 
 
 def _mixture(

@@ -27,7 +27,8 @@ set.seed(1)
 means <- compile("anhib")
 means_data <- function(x, sigma) {
   list(n = length(x), x = x, noise_scale = sigma, learn_sigma = 0, origin = 0, learn_center = 0,
-       unequal = 0, tabulated = 0, groups = 1, draw_theta = 1)
+       unequal = 0, relative_se = numeric(), tabulated = 0, count = numeric(),
+       groups = 1, group = integer(), draw_theta = 1)
 }
 x <- c(rep(6, 5), rep(0, 45)) + rnorm(50)
 fitted <- fit(means, means_data(x, 1))

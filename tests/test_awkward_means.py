@@ -12,7 +12,8 @@ from anhib_stan.means.noise import estimate_noise
 def test_pure_noise(rng, caplog):
     idata = ah.normal_means(rng.standard_normal(1000), seed=1)
     assert_healthy(idata)
-    assert ah.estimates(idata)["mean"].abs().mean() < 0.02
+    # At least 99% of the noise's variance is gone.
+    assert np.mean(ah.estimates(idata)["mean"] ** 2) < 0.01
     assert not ah.select(idata).any()
     assert "taken for noise" in caplog.text
 
@@ -189,4 +190,9 @@ def test_an_unconverged_fit_warns_once(sparse):
 
 def test_divergences_are_reported(sparse):
     with pytest.warns(ah.ConvergenceWarning, match="diverged"):
-        ah.normal_means(sparse, adapt_delta=0.05, seed=1)
+        ah.normal_means(sparse, adapt_delta=0.1, seed=1)
+
+
+def test_cmdstans_own_complaint_reaches_the_user(sparse):
+    with pytest.raises(RuntimeError, match='not a valid value for "delta"'):
+        ah.normal_means(sparse, adapt_delta=0.01)

@@ -23,7 +23,7 @@ def probe(cases, kappa, u):
     data = {"cases": len(cases), "given": cases, "kappas": len(kappa), "kappa": kappa}
     data |= {"nodes": len(u), "u": u}
     return model.sample(
-        data, 1, iter_sampling=1, fixed_param=True, sig_figs=15, show_progress=False
+        data, chains=1, iter_sampling=1, fixed_param=True, sig_figs=15, show_progress=False
     )
 
 

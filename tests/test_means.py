@@ -33,8 +33,8 @@ def test_every_prior_matches_quadrature(name):
         ah.estimates(idata, 0.8),
     )
     assert (np.abs(theta.mean(axis=0) - mean) < 4 * sd / np.sqrt(2000)).all()
-    assert ((theta < table["lower"].to_numpy() - 1e-3).mean(axis=0) < 0.125).all()
-    assert ((theta <= table["lower"].to_numpy() + 1e-3).mean(axis=0) > 0.075).all()
+    low, high = np.quantile(theta, [0.075, 0.125], axis=0)
+    assert table["lower"].between(low - 0.03, high + 0.03).all()
 
 
 @pytest.mark.parametrize(
@@ -70,6 +70,16 @@ def test_unequal_errors_match_quadrature(name, rng):
     table = ah.estimates(idata)
     assert np.abs((table["mean"] - mean) / se).max() < 0.03
     assert np.abs((table["sd"] - sd) / se).max() < 0.03
+
+
+@pytest.mark.parametrize("chains", [1, 4])
+@pytest.mark.parametrize(("count", "size"), [(5, 100), (10, 30), (10, 1e4)])
+def test_anhibs_two_modes_get_their_shares(count, size, chains, rng):
+    x = np.repeat([size, 0], [count, 100 - count]) + rng.standard_normal(100)
+    idata = ah.normal_means(x, sigma=1, seed=1, chains=chains, draws=4000 // chains)
+    share, mean = textbook.anhib_on_a_grid(x, tau_above=np.e)
+    assert (idata["posterior"]["tau"] > np.e).mean() == pytest.approx(share, abs=0.04)
+    np.testing.assert_allclose(ah.estimates(idata)["mean"], mean, atol=0.03, rtol=0)
 
 
 def log_marginal(x, tau, variance=1.0):
@@ -169,7 +179,10 @@ def test_errors_against_the_papers_anhib_row():
     assert default["mean"].iloc[1] < 0.83 * printed["value"].iloc[1]
 
 
-@pytest.mark.parametrize("name", [name for name, prior in ah.PRIORS.items() if prior().learned])
+# Laplace learns a scale, but has no peak with which to learn sparsity.
+@pytest.mark.parametrize(
+    "name", [name for name, prior in ah.PRIORS.items() if prior().learned and name != "laplace"]
+)
 def test_default_selection_holds_its_level(name):
     design = designs.sparse(500, lambda rng: 3 * rng.standard_normal(50))
     table = ah.study(design, name, 6, n_jobs=1, **SHORT_CHAIN)

@@ -36,7 +36,9 @@ def test_an_orthonormal_design_is_normal_means(name, rng):
     idata = ah.regression(X, 5 + X @ x, prior, 1, standardize=False, seed=1, draws=2500)
     columns = ["mean", "sd", "shrinkage"]
     expected = ah.estimates(ah.normal_means(x, prior, 1, seed=1))[columns]
-    np.testing.assert_allclose(ah.estimates(idata)[columns], expected, atol=0.05)
+    # The continuous spike is another model, which the docs say lies within 0.1 standard errors.
+    tolerance = 0.1 if name == "spike_and_slab" else 0.05
+    np.testing.assert_allclose(ah.estimates(idata)[columns], expected, atol=tolerance)
 
 
 @pytest.mark.parametrize("name", priors_with(USUAL))

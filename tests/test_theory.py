@@ -122,11 +122,12 @@ def test_risk_bounds_and_super_efficiency():
     sizes = np.array([1e2, 1e5, 1e8])
     # Theorem 3.2: away from 0 the risk is log(n) / 2n plus a constant over n.
     assert np.ptp(cumulative_risk(ANHIB, 2, sizes) - np.log(sizes) / 2) < 0.05
-    # Theorem 3.3: at 0 it grows more slowly than delta log(n) / n, here for delta = 0.1.
+    # Theorem 3.3: at 0, n times the risk ends up growing more slowly than delta log(n).
     anhib, horseshoe, laplace = (
         cumulative_risk(p, 0, sizes) for p in (ANHIB, HORSESHOE, ah.Laplace(tau=1))
     )
-    assert (np.diff(anhib - 0.1 * np.log(sizes)) < 0.1).all()
+    slopes = np.diff(anhib) / np.diff(np.log(sizes))
+    assert slopes[1] < 0.1 < slopes[0] < 0.25
     assert (np.diff(horseshoe - np.log(sizes) / 2 + np.log(np.log(sizes))) < 0.3).all()
     assert np.ptp(laplace - np.log(sizes) / 2) < 0.15
     assert (anhib < horseshoe).all() and (horseshoe < laplace).all()

@@ -48,7 +48,7 @@ def test_the_example_data_agree_with_python(setup):
     assert_agrees(
         model.sample(example(setup), seed=1, adapt_delta=0.95, show_progress=False), setup
     )
-    with pytest.raises(RuntimeError, match="variable does not exist"):
+    with pytest.raises(RuntimeError, match="data initialization; variable name"):
         model.sample(
             example("logistic" if setup == "regression" else "regression"), show_progress=False
         )

@@ -118,3 +118,24 @@ def posterior(prior, x, se=1.0):
         moments.append([np.vecdot(chance, term) / marginal for term in terms])
     mean, square, kappa = (np.array(moments) @ special.softmax(evidence)).T
     return mean, np.sqrt(square - mean**2), kappa
+
+
+def anhib_on_a_grid(x, tau_above):
+    """P(tau > tau_above) and the means, from a grid that reaches where the prior seldom goes."""
+    step, u = 0.5, np.arange(-24, 36, 0.5)
+    a, b = np.exp(np.mgrid[-3.6:0.9:0.15, -16:0.9:0.25]).reshape(2, -1, 1)
+    taus = np.exp(np.arange(-7.75, 12, 0.5))
+    kernel = stats.norm.pdf(x, scale=np.sqrt(1 + np.exp(u))[:, None])
+    # The density of M and N, times the Jacobian to log a and log b.
+    log_prior = (stats.gamma.logpdf(a + b, 20, scale=1 / 20) + np.log(a * b / (a + b))).ravel()
+    evidence, means = [], []
+    for tau in taus:
+        weight = np.exp(hib(u, a, b, tau))
+        weight[:, :1] /= -np.expm1(-step * b)
+        weight[:, -1:] /= -np.expm1(-step * a)
+        marginal = weight @ kernel
+        joint = log_prior + np.log(marginal / weight.sum(axis=1, keepdims=True)).sum(axis=1)
+        evidence.append(special.logsumexp(joint) + np.log(tau * stats.halfcauchy.pdf(tau)))
+        means.append(special.softmax(joint) @ (weight * special.expit(u) @ kernel / marginal) * x)
+    chance = special.softmax(evidence)
+    return chance[taus > tau_above].sum(), chance @ means

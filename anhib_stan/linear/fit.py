@@ -1,5 +1,6 @@
 """Fit a sparse regression."""
 
+import functools
 import math
 from typing import Any
 
@@ -83,11 +84,18 @@ def regression(
     data = prior.stan_data(problem) | outcome.data | {"pointwise": 0}
     keep = keeps_draws(keep_draws, n, sampler.total_draws, "the posterior predictive")
 
-    # A run this long is not repeated if it diverges, so it starts out careful.
-    long = outcome.cost * sampler.iterations > _LONG_RUN
-    tuning = {"adapt_delta": max(outcome.adapt_delta, 0.8 * long), "sig_figs": outcome.digits}
-    slow = outcome.cost * sampler.iterations > _LONG_RUN / 15
-    run = sampler.run(prior.stan_file, outcome.setup, data, slow=slow, retry=not long, **tuning)
+    def watched(drawn: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        names = [*prior.learned, *["sigma"] * outcome.data.get("learn_sigma", 0)]
+        level, beta = scaled.coefficients(drawn)
+        return {"beta": beta, "intercept": level} | {name: drawn[name] for name in names}
+
+    work = outcome.cost * sampler.iterations
+    tuning: dict[str, Any] = {"slow": work > _LONG_RUN / 15, "sig_figs": outcome.digits}
+    sample = functools.partial(sampler.sample, prior.stan_file, outcome.setup, data, **tuning)
+    # A long run is not repeated if it diverges, so it starts out careful.
+    long = work > _LONG_RUN
+    adapt_delta = max(prior.regression_adapt_delta, outcome.adapt_delta, 0.8 * long)
+    run = sampler.converge(sample, watched, adapt_delta, retry=not long)
 
     level, beta = scaled.coefficients(run.variables)
     level = outcome.origin + outcome.unit * level
@@ -126,7 +134,9 @@ def _read(X: Any, y: Any) -> tuple[Coding, np.ndarray, np.ndarray, pd.Index]:
     if len(response) != len(table):
         raise ValueError(f"X has shape {table.shape} and y has shape {response.shape}.")
     coding = Coding.learn(table)
-    return coding, coding.matrix("X", table), response, labels if rows is None else rows
+    # One memory order, so that sums round alike and a seed gives the same draws for any container.
+    matrix = np.ascontiguousarray(coding.matrix("X", table))
+    return coding, matrix, response, labels if rows is None else rows
 
 
 def _check_cost(n: int, p: int, draws: int, family: str) -> None:

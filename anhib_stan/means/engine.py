@@ -1,14 +1,16 @@
 """Sample the hyperparameters of groups of normal means."""
 
+import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from ..priors import Prior, Problem
+from ..priors import ANHIB, Prior, Problem
 from ..sampler import Run, Sampler
+from . import modes
 from .mixture import Mixture
 
 MAX_NOISE_UNITS = 1e30
@@ -33,11 +35,10 @@ def sample_groups(
     *,
     learn_sigma: bool = False,
     learn_center: bool = False,
-    **defaults: Any,
+    adapt_delta: float = 0.9,
 ) -> tuple[Run, list[Mixture]]:
-    """One run for all groups, and each group's mixture. `defaults` go to CmdStanPy."""
-    peaks = np.array([np.abs(group.z).max() for group in groups])
-    largest = peaks.max()
+    """One run for all groups, and each group's mixture."""
+    largest = np.max([np.abs(group.z).max() for group in groups])
     if not largest <= MAX_NOISE_UNITS:
         raise ValueError(
             f"The data reach {largest:.3g} times sigma, and the limit is {MAX_NOISE_UNITS:g}."
@@ -62,22 +63,39 @@ def sample_groups(
         "group": membership if len(groups) > 1 else [],
         "draw_theta": 0,
     }
-    tuning: dict[str, Any] = {
-        "adapt_delta": 0.9,
-        "metric": "dense_e" if len(groups) == 1 else "diag_e",
-    }
-    if largest > 100:
-        sizes = np.array([np.average(np.abs(table[0]), weights=table[2]) for table in tables])
-        if start := prior.start(sizes + 1, peaks + 1):
-            tuning["inits"] = start
-    slow = len(groups) * sampler.iterations > 50_000
-    run = sampler.run(prior.stan_file, "means", data, slow=slow, **tuning | defaults)
+    sample = functools.partial(
+        sampler.sample,
+        prior.stan_file,
+        "means",
+        data,
+        slow=len(groups) * sampler.iterations > 50_000,
+        metric="dense_e" if len(groups) == 1 else "diag_e",
+    )
+    names = [*prior.learned, *["sigma"] * learn_sigma, *["center"] * learn_center]
+    run = sampler.converge(
+        _started(sample, prior, tables, sampler),
+        lambda drawn: {name: drawn[name] for name in names},
+        adapt_delta,
+    )
     scale, shift = run.variables["sigma"].ravel(), run.variables["center"].ravel()
     rows = run.variables["mixture"].reshape(len(scale), len(groups), -1)
     mixtures = [Mixture.from_stan(rows[:, g], scale, shift) for g in range(len(groups))]
     for mixture, table in zip(mixtures, tables, strict=True):
         _warn_if_unresolved(prior, mixture, *table[:2, np.abs(table[0] / table[1]).argmax()])
     return run, mixtures
+
+
+def _started(
+    sample: Callable[..., Run], prior: Prior, tables: list[np.ndarray], sampler: Sampler
+) -> Callable[..., Run]:
+    """`sample` with the initial values that far signals call for."""
+    peaks = np.array([np.abs(table[0]).max() for table in tables])
+    if isinstance(prior, ANHIB) and prior.tau is None and peaks.max() > modes.FAR:
+        return modes.across_modes(sample, tables, sampler)
+    sizes = np.array([np.average(np.abs(table[0]), weights=table[2]) for table in tables])
+    if peaks.max() > 100 and (start := prior.start(sizes + 1, peaks + 1)):
+        return functools.partial(sample, inits=start)
+    return sample
 
 
 def _warn_if_unresolved(prior: Prior, mixture: Mixture, z: float, se: float) -> None:

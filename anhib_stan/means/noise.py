@@ -20,6 +20,8 @@ _CONCENTRATION = np.where(_MEANS == 0, 1.0, 0.05)[:, None]
 # Candidates for log sigma, in units of the lower quartile of the sizes.
 _CANDIDATES = np.arange(-0.7, 3.4, 0.11)
 _MOST_TIED = 0.15
+# Signals that fall between the bumps move log sigma by this much, however many values there are.
+_MODEL_ERROR = 0.005
 
 log = logging.getLogger("anhib_stan.noise")
 
@@ -76,7 +78,8 @@ def estimate_noise(deviations: np.ndarray) -> Noise:
         grid = log_sigma + np.linspace(-2 * step, 2 * step, 17)
         chance = _posterior(points, count, grid)
 
-    return Noise(unit * math.exp(log_sigma), max(log_sd, 1 / math.sqrt(2 * len(sizes))))
+    log_sd = math.hypot(max(log_sd, 1 / math.sqrt(2 * len(sizes))), _MODEL_ERROR)
+    return Noise(unit * math.exp(log_sigma), log_sd)
 
 
 def review_noise(z: np.ndarray, sigma: float) -> None:

@@ -1,3 +1,4 @@
+real log_visible = 2; // the log variance from which a signal stands clear of the noise
 array[n] real z, se, times;
 array[n] int member_of;
 real largest = 0;

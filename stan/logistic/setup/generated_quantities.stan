@@ -4,7 +4,7 @@ vector[p] kappa; // 1 / (1 + lambda^2 * the column's information in this draw)
 real kappa_at_zero = null_shrinkage(of_group(hyper, 1), constants, plan, log_cap);
 array[pointwise * n] real log_lik;
 {
-  vector[p + 1] u = local_scales(w, of_group(hyper, 1), constants, plan, log_cap);
+  vector[p + 1] u = local_scales(w, gate, of_group(hyper, 1), constants, plan, log_cap);
   vector[q + p + 1] scaled = scaled_coefficients(standard, u, unshrunk_scale, information);
   vector[q + p] coefficients = part(scaled, 1, q + p);
   vector[n] logit_p = design * coefficients;

@@ -1,4 +1,5 @@
 int groups = 1;
+int gates = p * has_atom(constants);
 real rate = (sum(outcome) + 0.5) / (n + 1);
 matrix[n, q + p] design;
 array[q + p] real information = rep_array(0.0, q + p);
@@ -10,4 +11,5 @@ for (j in 1 : q + p) {
   }
 }
 array[3] real plan = scale_plan(max(information[q + 1 : ]), p, resolution);
+real log_visible = plan[1] + 4;
 real log_cap = 2 * log(scale_cap);

@@ -2,7 +2,8 @@ real sigma;
 vector[p] beta;
 vector[p] kappa; // posterior over prior variance, given the local variances
 {
-  vector[p + 1] u = local_scales(w, of_group(hyper, 1), constants, plan, positive_infinity());
+  vector[p + 1] u = local_scales(w, gate, of_group(hyper, 1), constants, plan,
+                                 positive_infinity());
   vector[2 * p + 1] drawn = gaussian_rng(u, design, gram, response, noise);
   beta = part(drawn, 1, p);
   kappa = part(drawn, p + 1, 2 * p);

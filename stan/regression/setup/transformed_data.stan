@@ -1,4 +1,5 @@
 int groups = 1;
+int gates = p * has_atom(constants);
 // The rows of R after the first q are the regression with U projected out, in at most p + 1 rows.
 array[min(n, q + p + 1), q + p + 1] real R = triangular_factor(U, X, y, q, p);
 matrix[size(R) - q, p] design;
@@ -19,6 +20,7 @@ for (k in 1 : q) {
 matrix[p <= rows(design) ? p : 0, p <= rows(design) ? p : 0] gram = gram_if_tall(design);
 array[4] real noise = {learn_sigma, observations - q, noise_df, noise_scale};
 array[3] real plan = scale_plan(max(squares), p, resolution);
+real log_visible = plan[1] + 4;
 {
   // Once glibc has freed one large block it keeps smaller ones, which otherwise go back to the
   // system after every gradient and double its cost.
