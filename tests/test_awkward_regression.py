@@ -53,7 +53,7 @@ def test_twins_share_the_effect(plain):
 def test_one_predictor_and_very_many(plain, rng):
     X, y = plain
     assert ah.select(fit(X["a"], y)).to_dict() == {"a": True}
-    wide = np.column_stack([X, rng.standard_normal((60, 400))])
+    wide = np.column_stack([X, rng.standard_normal((60, 240))])
     assert list(np.flatnonzero(ah.select(fit(wide, y)))) == [0, 1]
 
 

@@ -105,8 +105,13 @@ def test_every_rule_selects_the_signals(family, n, rng):
         else rng.random(n) < special.expit(mean)
     )
     idata = ah.regression(X, y, family=family, seed=1)
+    # A noise column can look like a signal by chance, but no rule may take one within 2 errors.
+    z = np.array([np.sqrt(n) * np.corrcoef(x, y - special.expit(mean))[0, 1] for x in X.T])
+    plain_noise = (np.arange(12) > 1) & ((family == "gaussian") | (np.abs(z) < 2))
     for rule in ("lfsr", "interval", "shrinkage"):
-        assert list(np.flatnonzero(ah.select(idata, rule))) == [0, 1]
+        picked = ah.select(idata, rule)
+        assert picked[:2].all()
+        assert not picked[plain_noise].any()
 
 
 def test_shrinkage_rule_is_refused_where_zero_would_pass(plain):

@@ -115,9 +115,10 @@ def test_a_noiseless_step_with_sigma():
     )
 
 
-@pytest.mark.parametrize("name", ["kobe.csv", "nmr.csv"])
-def test_real_signals(name):
+# The seismograph was low-pass filtered, so it has hardly any white noise to remove.
+@pytest.mark.parametrize(("name", "least_removed"), [("kobe.csv", 0), ("nmr.csv", 0.8)])
+def test_real_signals(name, least_removed):
     y = public(name).iloc[:, 0]
     idata = ah.wavelet(y, seed=1, keep_draws=False)
     residual = (ah.estimates(idata)["mean"] - y).std() / float(idata["posterior"]["sigma"].mean())
-    assert 0.3 < residual < 1.1
+    assert least_removed < residual < 1.1
