@@ -9,7 +9,8 @@ from tqdm.auto import tqdm
 from .mixture import Mixture
 
 # Draws times values in one block: large enough to hide Python, small enough for the CPU's cache.
-_BLOCK = 16384
+_BLOCK = 32768
+_THREADS = joblib.cpu_count()
 
 
 def draw_means(
@@ -37,7 +38,7 @@ def draw_means(
         errors = np.ones(1) if se is None else se[block[1]]
         theta[block], log_density[block] = _draw_block(mixture[block[0]], z[block], errors, stream)
 
-    with ThreadPoolExecutor(joblib.cpu_count()) as threads:
+    with ThreadPoolExecutor(_THREADS) as threads:
         filled = threads.map(fill, blocks, rng.spawn(len(blocks)) if rng else [None] * len(blocks))
         list(tqdm(filled, "Drawing", len(blocks), leave=False, disable=not progress, delay=2))
     return theta, log_density

@@ -57,11 +57,14 @@ class Model:
     def group_of(self, band: Band) -> int:
         return min(band.level, self.group_count) - 1
 
+    def bands_of(self, group: int) -> list[Band]:
+        return [band for band in self.z if self.group_of(band) == group]
+
     def groups(self) -> list[Group]:
         """The values that the hyperparameters learn from. All shifts together count as one."""
         groups = []
         for group in range(self.group_count):
-            bands = [band for band in self.z if self.group_of(band) == group]
+            bands = self.bands_of(group)
             shifts = min(bands[0].stride, _FITTED_SHIFTS) if self.invariant else 1
             inside = {band: self.transform.inside(band, band.stride // shifts) for band in bands}
             z, powers = (
@@ -83,6 +86,8 @@ def stretched(mixture: Mixture, powers: np.ndarray) -> Iterator[tuple[np.ndarray
             # Components far below the noise act as one.
             last = max(0, int(np.sum(variance[0] < _NEGLIGIBLE_VARIANCE)) - 1)
             log_weight = mixture.log_weight[:, last:].copy()
-            log_weight[:, 0] = np.logaddexp.reduce(mixture.log_weight[:, : last + 1], axis=1)
+            log_weight[:, 0] = np.log(
+                np.exp(mixture.log_weight[:, : last + 1]).sum(axis=1) + 1e-300
+            )
             variance[:, last] = variance[:, 0]
             yield members, Mixture(log_weight, variance[:, last:], mixture.scale, mixture.shift)

@@ -6,6 +6,7 @@ shrunk, so they add nothing to its mean, and rounding in large data never enters
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -73,26 +74,41 @@ def draw_corrections(
     transform, total = model.transform, len(mixtures[0])
     all_shifts = _shifts(model, total, rng)
     corrections = np.empty((total, *transform.shape))
-    for rows in _blocks(model, np.arange(total)):
+
+    def fill(rows: np.ndarray, stream: np.random.Generator) -> None:
         shifts, bands = all_shifts[rows], {}
-        for band in transform.bands:
-            z = transform.decimate(band, model.z[band], shifts)
-            powers = transform.decimate(band, model.powers[band], shifts)
-            theta = _draw_band(mixtures[model.group_of(band)][rows], z, powers, rng)
-            bands[band] = theta - z - transform.decimate(band, found.change[band], shifts)
-        noise = rng.standard_normal(z.shape)
+        for group, mixture in enumerate(mixtures):
+            members = model.bands_of(group)
+            z, powers = (
+                [transform.decimate(band, values[band], shifts) for band in members]
+                for values in (model.z, model.powers)
+            )
+            theta = _draw_group(mixture[rows], _side_by_side(z), _side_by_side(powers), stream)
+            ends = np.cumsum([part[0].size for part in z])[:-1]
+            for band, own, drawn in zip(members, z, np.hsplit(theta, ends), strict=True):
+                mean = own + transform.decimate(band, found.change[band], shifts)
+                bands[band] = drawn.reshape(own.shape) - mean
+        noise = stream.standard_normal(own.shape)
         bands[transform.scaling] = (mixtures[0].scale[rows] * noise.T).T
         corrections[rows] = found.correction + found.narrowing * transform.invert(bands, shifts)
+
+    blocks = [b for half in np.array_split(np.arange(total), 2) for b in _blocks(model, half)]
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(fill, blocks, rng.spawn(len(blocks))))
     return corrections
 
 
-def _draw_band(
+def _side_by_side(bands: list[np.ndarray]) -> np.ndarray:
+    return np.hstack([band.reshape(len(band), -1) for band in bands])
+
+
+def _draw_group(
     mixture: Mixture, z: np.ndarray, powers: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     theta = np.empty(z.shape)
     for members, prior in stretched(mixture, powers):
         # Shifts differ in how many coefficients have this power, so short rows are filled up.
-        counts = members.reshape(len(z), -1).sum(axis=1)
+        counts = np.count_nonzero(members, axis=1)
         used = np.arange(counts.max()) < counts[:, None]
         packed = np.zeros(used.shape)
         packed[used] = z[members]
@@ -102,14 +118,20 @@ def _draw_band(
 
 def log_likelihood(model: Model, mixtures: Sequence[Mixture]) -> np.ndarray:
     """The log density of each detail of the unshifted transform, with theta integrated out."""
-    parts = []
-    for band, values in model.z.items():
-        at = model.transform.inside(band, band.stride)
-        z, mixture = values[at].ravel(), mixtures[model.group_of(band)]
-        parts.append(np.empty((len(mixture), len(z))))
-        for members, prior in stretched(mixture, model.powers[band][at].ravel()):
-            parts[-1][:, members] = draw_means(prior, z[members], None, None)[1]
-    return np.hstack(parts)
+    inside = {band: model.transform.inside(band, band.stride) for band in model.z}
+    details = sum(model.z[band][at].size for band, at in inside.items())
+    # A row for each detail, so that scattering them is quick.
+    log_density, start = np.empty((details, len(mixtures[0]))), 0
+    for group, mixture in enumerate(mixtures):
+        z, powers = (
+            np.concatenate([values[band][inside[band]].ravel() for band in model.bands_of(group)])
+            for values in (model.z, model.powers)
+        )
+        for members, prior in stretched(mixture, powers):
+            found = draw_means(prior, z[members], None, None)[1]
+            log_density[start + np.flatnonzero(members)] = found.T
+        start += len(z)
+    return log_density.T
 
 
 def _shifts(model: Model, count: int, rng: np.random.Generator) -> np.ndarray:
