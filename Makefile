@@ -32,8 +32,7 @@ bench: .venv/bench
 	$(BIN)/python -m benchmarks $(PARTS)
 
 notebooks: .venv/dev
-	PATH="$(abspath $(BIN)):$$PATH" jupyter execute --inplace \
-		--NotebookClient.record_timing=False notebooks/*.ipynb
+	PATH="$(abspath $(BIN)):$$PATH" jupyter execute --inplace notebooks/*.ipynb
 
 .venv/base: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -7,6 +7,7 @@ import numpy as np
 MAX_RHAT = 1.01
 MIN_ESS_PER_CHAIN = 100
 _CHECKED_ELEMENTS = 6
+_FEWEST_DRAWS = 8
 
 
 class ConvergenceWarning(UserWarning):
@@ -31,27 +32,20 @@ def convergence_faults(draws: Mapping[str, np.ndarray], stats: Mapping[str, np.n
     if divergences := int(stats["diverging"].sum()):
         faults.append(f"{divergences} of {chains * length} transitions diverged")
         remedies.append("an adapt_delta nearer 1")
-    if series and length < 8:
+    if series and length < _FEWEST_DRAWS:
         faults.append(f"{length} draws per chain are too few to check")
         remedies.append("more draws")
     elif series:
-        # A lone chain is compared with itself, half against half.
-        halves = (2, length // 2)
-        rhat = {
-            name: float(arviz.rhat(x if chains > 1 else x[0, length % 2 :].reshape(halves)))
-            if np.ptp(x, axis=1).all()
-            else np.inf
-            for name, x in series.items()
-        }
+        rhats = {name: rhat(x) for name, x in series.items()}
         ess = {name: float(arviz.ess(x)) for name, x in series.items()}
-        highest, lowest = max(rhat, key=rhat.__getitem__), min(ess, key=ess.__getitem__)
+        highest, lowest = max(rhats, key=rhats.__getitem__), min(ess, key=ess.__getitem__)
         wanted = MIN_ESS_PER_CHAIN * min(chains, 4)
-        if rhat[highest] > MAX_RHAT:
-            faults.append(f"the chains disagree (R-hat of {highest} is {rhat[highest]:.3f})")
+        if rhats[highest] > MAX_RHAT:
+            faults.append(f"the chains disagree (R-hat of {highest} is {rhats[highest]:.3f})")
             remedies.append("a longer warmup")
         if ess[lowest] < wanted:
             faults.append(f"the bulk ESS of {lowest} is {ess[lowest]:.0f}, below {wanted}")
-        if rhat[highest] > MAX_RHAT or ess[lowest] < wanted:
+        if rhats[highest] > MAX_RHAT or ess[lowest] < wanted:
             remedies.append("more draws")
     if not faults:
         return ""
@@ -59,6 +53,15 @@ def convergence_faults(draws: Mapping[str, np.ndarray], stats: Mapping[str, np.n
         f"The fit may not have converged: {'; '.join(faults)}. Try {' and '.join(remedies)}, "
         "and look at arviz.plot_trace."
     )
+
+
+def rhat(draws: np.ndarray) -> float:
+    """Of draws with axes (chain, draw). A lone chain is compared with itself, half against half."""
+    import arviz
+
+    if draws.shape[1] < _FEWEST_DRAWS or not np.ptp(draws, axis=1).all():
+        return np.inf
+    return float(arviz.rhat(draws if len(draws) > 1 else draws[0, draws.size % 2 :].reshape(2, -1)))
 
 
 def _slowest(values: np.ndarray) -> list[tuple[int, ...]]:

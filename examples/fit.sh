@@ -14,6 +14,6 @@ cp -p "$stan/$1.stan" "$model.stan"
 make -C "$CMDSTAN" STANCFLAGS="--include-paths=$include" \
   CXXFLAGS_OPTIM=-DSTAN_NO_RANGE_CHECKS PRECOMPILED_HEADERS=false "$model" >&2
 
-"$model" sample num_chains=4 num_warmup=250 adapt delta=0.95 save_metric=1 \
-  data file="$3" init=0.5 random seed=1 output file="$model.csv" save_cmdstan_config=1 >&2
+"$model" sample num_chains=4 num_warmup=250 adapt delta=0.95 \
+  data file="$3" init=0.5 random seed=1 output file="$model.csv" >&2
 "$CMDSTAN/bin/stansummary" "$model"_[1-4].csv

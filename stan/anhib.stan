@@ -24,7 +24,7 @@ transformed data {
 }
 parameters {
   vector<lower=0>[groups] a;
-  vector<offset=-2>[groups] signal_log_odds;
+  vector<offset=-3>[groups] signal_log_odds;
   vector<lower=0>[tau_given > 0 ? 0 : groups] tau_learned;
   #include setup/parameters.stan
 }
@@ -32,11 +32,10 @@ transformed parameters {
   vector[groups] tau = given_or_learned(tau_given, tau_learned, groups);
   vector[groups] b, M, N, depth;
   for (g in 1 : groups) {
-    // Data mostly fix the odds of a signal: about (b / a) tau^(2 - 2b) at small tau, and
-    // b tau^(2 - 2a) at large. That is a curved ridge, so NUTS moves the odds, and b follows.
-    real rise = log1p_exp((1 - a[g]) * log1p_exp(2 * log(tau[g])));
+    // Data mostly fix the odds of a signal, which go as b tau^(2 - 2b) at small tau. That is a
+    // curved ridge in N and tau, so NUTS moves the odds, and b follows from them.
     depth[g] = log1p_exp(log_visible - 2 * log(tau[g]));
-    b[g] = log1p_exp(signal_log_odds[g] - rise + log(a[g] * depth[g]) + depth[g]) / depth[g];
+    b[g] = log1p_exp(signal_log_odds[g] + log(depth[g]) + depth[g]) / depth[g];
     M[g] = a[g] + b[g];
     N[g] = a[g] / M[g];
   }

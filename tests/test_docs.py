@@ -31,8 +31,12 @@ def test_code_blocks_and_links(page, tmp_path, monkeypatch):
         elif language == "sh":
             # CI runs the make targets for real, and test_toolchain the installation.
             path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-            dry = {"PATH": path, "MAKEFLAGS": "n", "PIP_DRY_RUN": "1", "PIP_NO_DEPS": "1"}
-            subprocess.run(["sh", "-ec", code], env=os.environ | dry, check=True)
+            dry = (
+                'pip() { command pip "$@" --dry-run --no-deps; }; make() { command make -n "$@"; }'
+            )
+            subprocess.run(
+                ["sh", "-ec", f"{dry}\n{code}"], env=os.environ | {"PATH": path}, check=True
+            )
         else:
             assert language == "r"
             # These need packages from CRAN, so they are only parsed.

@@ -20,7 +20,7 @@ def probe(cases, kappa, u):
     model = cmdstanpy.CmdStanModel(
         exe_file=executable(Path(__file__).with_name("hib_probe.stan"), "means")
     )
-    data = {"cases": len(cases), "given": cases, "kappas": len(kappa), "kappa": kappa}
+    data = {"cases": len(cases), "given": np.array(cases), "kappas": len(kappa), "kappa": kappa}
     data |= {"nodes": len(u), "u": u}
     return model.sample(
         data, chains=1, iter_sampling=1, fixed_param=True, sig_figs=15, show_progress=False

@@ -15,6 +15,7 @@ from conftest import ROOT
 import anhib_stan as ah
 from anhib_stan.build import SETUPS, executable
 from anhib_stan.toolchain import find_cmdstan
+from benchmarks.accuracy import ScaleMixture
 
 
 def example(setup):
@@ -33,21 +34,25 @@ def from_python(setup):
     )
 
 
-def assert_agrees(fit, setup):
+def assert_agrees(paths, setup):
+    """That CmdStan's output files hold the posterior that Python finds."""
+    means = pd.concat(pd.read_csv(path, comment="#") for path in paths).mean()
     name, idata = from_python(setup)
     table, pointwise = ah.estimates(idata), next(iter(idata["log_likelihood"].values()))
-    assert np.abs((fit.stan_variable(name).mean(axis=0) - table["mean"]) / table["sd"]).max() < 0.2
+    assert (
+        np.abs((means.filter(regex=f"^{name}").to_numpy() - table["mean"]) / table["sd"]).max()
+        < 0.2
+    )
     np.testing.assert_allclose(
-        fit.stan_variable("log_lik").mean(axis=0), pointwise.mean(["chain", "draw"]), atol=0.1
+        means.filter(like="log_lik"), pointwise.mean(["chain", "draw"]), atol=0.1
     )
 
 
 @pytest.mark.parametrize("setup", ["means", "regression", "logistic"])
 def test_the_example_data_agree_with_python(setup):
     model = cmdstanpy.CmdStanModel(exe_file=executable(ah.ANHIB.stan_file, setup))
-    assert_agrees(
-        model.sample(example(setup), seed=1, adapt_delta=0.95, show_progress=False), setup
-    )
+    fit = model.sample(example(setup), seed=1, adapt_delta=0.95, show_progress=False)
+    assert_agrees(fit.runset.csv_files, setup)
     with pytest.raises(RuntimeError, match="data initialization; variable name"):
         model.sample(
             example("logistic" if setup == "regression" else "regression"), show_progress=False
@@ -63,7 +68,7 @@ def test_the_shell_example(setup, tmp_path):
     environment = find_cmdstan().environment() | {"MAKEFLAGS": ""}
     summary = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
     assert "log_lik[20]" in summary
-    assert_agrees(cmdstanpy.from_csv(sorted(map(str, tmp_path.glob("*.csv")))), setup)
+    assert_agrees(tmp_path.glob("*.csv"), setup)
 
 
 def test_the_r_example(tmp_path):
@@ -98,9 +103,8 @@ def test_a_prior_file_compiles_as_it_is(tmp_path, monkeypatch):
     model = cmdstanpy.CmdStanModel(
         stan_file=shutil.copytree(ROOT / "stan", tmp_path / "stan") / "anhib.stan"
     )
-    assert_agrees(
-        model.sample(example("means"), seed=1, adapt_delta=0.95, show_progress=False), "means"
-    )
+    fit = model.sample(example("means"), seed=1, adapt_delta=0.95, show_progress=False)
+    assert_agrees(fit.runset.csv_files, "means")
 
 
 def test_hib_lpdf_in_ones_own_model(rng):
@@ -119,3 +123,9 @@ def test_an_exported_program_stands_alone(setup, tmp_path):
     assert "#include" not in path.read_text()
     info = subprocess.check_output([find_cmdstan().stanc, "--info", path], text=True)
     assert "alpha" in json.loads(info)["inputs"]
+
+
+def test_a_prior_from_outside_the_package(sparse):
+    idata = ah.normal_means(sparse, ScaleMixture(), sigma=1, seed=1)
+    assert "zero_share" in idata["posterior"]
+    assert list(np.flatnonzero(ah.select(idata))) == list(range(10))

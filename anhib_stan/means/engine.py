@@ -89,9 +89,9 @@ def _started(
     sample: Callable[..., Run], prior: Prior, tables: list[np.ndarray], sampler: Sampler
 ) -> Callable[..., Run]:
     """`sample` with the initial values that far signals call for."""
-    peaks = np.array([np.abs(table[0]).max() for table in tables])
-    if isinstance(prior, ANHIB) and prior.tau is None and peaks.max() > modes.FAR:
+    if isinstance(prior, ANHIB) and prior.tau is None:
         return modes.across_modes(sample, tables, sampler)
+    peaks = np.array([np.abs(table[0]).max() for table in tables])
     sizes = np.array([np.average(np.abs(table[0]), weights=table[2]) for table in tables])
     if peaks.max() > 100 and (start := prior.start(sizes + 1, peaks + 1)):
         return functools.partial(sample, inits=start)
