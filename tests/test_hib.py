@@ -64,4 +64,4 @@ def test_integrates_to_one():
 
 def test_rejects_kappa_outside_the_unit_interval():
     found = probe(CASES[:1], [1.5], [])
-    assert "must lie in (0, 1); found 1.5" in Path(found.runset.stdout_files[0]).read_text()
+    assert "must lie in (0, 1); found 1.5" in Path(found.stdout_files[0]).read_text()

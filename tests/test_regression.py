@@ -95,7 +95,7 @@ def test_unshrunk_covariates_match_least_squares(plain):
 
 
 @pytest.mark.parametrize("family", ["gaussian", "bernoulli"])
-@pytest.mark.parametrize("n", [400, 3000])
+@pytest.mark.parametrize("n", [400, 1500])
 def test_every_rule_selects_the_signals(family, n, rng):
     X = rng.standard_normal((n, 12))
     mean = 1.5 * X[:, 0] - X[:, 1]

@@ -52,7 +52,7 @@ def assert_agrees(paths, setup):
 def test_the_example_data_agree_with_python(setup):
     model = cmdstanpy.CmdStanModel(exe_file=executable(ah.ANHIB.stan_file, setup))
     fit = model.sample(example(setup), seed=1, adapt_delta=0.95, show_progress=False)
-    assert_agrees(fit.runset.csv_files, setup)
+    assert_agrees(fit.csv_files, setup)
     with pytest.raises(RuntimeError, match="data initialization; variable name"):
         model.sample(
             example("logistic" if setup == "regression" else "regression"), show_progress=False
@@ -104,7 +104,7 @@ def test_a_prior_file_compiles_as_it_is(tmp_path, monkeypatch):
         stan_file=shutil.copytree(ROOT / "stan", tmp_path / "stan") / "anhib.stan"
     )
     fit = model.sample(example("means"), seed=1, adapt_delta=0.95, show_progress=False)
-    assert_agrees(fit.runset.csv_files, "means")
+    assert_agrees(fit.csv_files, "means")
 
 
 def test_hib_lpdf_in_ones_own_model(rng):
