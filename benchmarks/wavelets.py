@@ -15,7 +15,7 @@ SIGNALS = [
     "Ramp",
     "Piece-Regular",
     "Piece-Polynomial",
-    "Riemann",
+    "MishMash",
     "LinChirp",
 ]
 

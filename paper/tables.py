@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LassoCV, LinearRegression
+from sklearn.model_selection import KFold
 
 import anhib_stan as ah
 from anhib_stan.result import Result
@@ -54,7 +55,9 @@ def regressions(prostate: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Result]
         name: (float(fit["posterior"]["intercept"].mean()), ah.estimates(fit)["mean"].to_numpy())
         for name, fit in fits.items()
     }
-    for name, model in {"LASSO": LassoCV(cv=10), "OLS": LinearRegression()}.items():
+    # The rows are sorted by the response, so the folds are shuffled.
+    lasso = LassoCV(cv=KFold(10, shuffle=True, random_state=1))
+    for name, model in {"LASSO": lasso, "OLS": LinearRegression()}.items():
         found[name] = model.fit(X, y).intercept_, model.coef_
     table = pd.DataFrame(
         {

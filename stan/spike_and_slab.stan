@@ -1,5 +1,6 @@
 // Spike and slab (Mitchell & Beauchamp 1988): theta is 0 with probability 1 - inclusion, and
-// otherwise sigma tau times a Student's t with nu degrees of freedom. inclusion ~ Beta(1, 1).
+// otherwise sigma tau times a Student's t with nu degrees of freedom.
+//   inclusion ~ Beta(1, 4),  tau ~ C+(0, 3), since a slab as narrow as the noise mimics the spike.
 functions {
   #include setup/functions.stan
   real local_log_density(real u, vector h, data vector constants) {
@@ -32,7 +33,10 @@ transformed parameters {
   array[2] vector[groups] hyper = {tau, inclusion};
 }
 model {
-  tau_learned ~ cauchy(0, 1);
+  for (value in inclusion_learned) {
+    target += 3 * log1m(value);
+  }
+  tau_learned ~ cauchy(0, 3);
   #include setup/model.stan
 }
 generated quantities {

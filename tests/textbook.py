@@ -80,7 +80,8 @@ def mixture(prior, points=2048, size=1):
                     np.interp(u, 2 * grid[0] + 0.05 * np.arange(len(product)), product)
                 )
             case ah.SpikeAndSlab():
-                zero = 1 - (prior.inclusion or second)
+                zero = 1 - (prior.inclusion or stats.beta.ppf(second, 1, 4))
+                u = u - 2 * np.log(1 if prior.tau else 3)
                 density = _variance_law(stats.invgamma(prior.nu / 2, scale=prior.nu / 2), u)
             case ah.RegularizedHorseshoe():
                 expected = prior.expected_nonzero or size / 10
