@@ -1,5 +1,6 @@
 """Keep a pandas index in forms that netCDF and ArviZ accept."""
 
+import contextlib
 import datetime
 import json
 from typing import Any
@@ -63,8 +64,9 @@ def _from_ticks(ticks: np.ndarray, tick_type: str, frequency: str) -> pd.Index:
         return pd.PeriodIndex.from_ordinals(ticks, freq=frequency)
     level = pd.Index(ticks).astype(dtype)
     # A selection from the result may no longer be regular.
-    regular = len(level) > 2 and level.inferred_freq == frequency
-    return type(level)(level, freq=frequency) if regular else level
+    with contextlib.suppress(ValueError):
+        level = type(level)(level, freq=frequency or None)
+    return level
 
 
 def dump_label(label: Any) -> str:

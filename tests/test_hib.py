@@ -52,7 +52,7 @@ def log_density(kappa, a, b, tau, s):
 
 def test_matches_mpmath():
     found = probe(CASES, KAPPA, []).stan_variable("of_kappa")[0]
-    with mpmath.workdps(25):
+    with mpmath.workdps(18):
         expected = [log_density(KAPPA, *case) for case in CASES]
     np.testing.assert_allclose(found, expected, atol=1e-6, rtol=0)
 

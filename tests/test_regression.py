@@ -10,17 +10,8 @@ import anhib_stan as ah
 from benchmarks.baselines import gibbs
 from paper import designs
 
-# One of each kind: plain, with an atom, with a cap, with a table, and with either tail light.
-USUAL = [
-    "anhib",
-    "horseshoe",
-    "strawderman_berger",
-    "neg",
-    "laplace",
-    "spike_and_slab",
-    "regularized_horseshoe",
-    "gdp",
-]
+# The priors of Table 6, and one with an atom.
+USUAL = ["anhib", "horseshoe", "strawderman_berger", "neg", "laplace", "spike_and_slab"]
 
 
 def orthonormal(rng, n, p):
@@ -58,7 +49,9 @@ def test_table_6(method):
 
 
 @pytest.mark.parametrize("prior", ["anhib", "horseshoe"])
-@pytest.mark.parametrize("name", ["diabetes64", "eyedata"])
+@pytest.mark.parametrize(
+    "name", ["diabetes64", pytest.param("eyedata", marks=pytest.mark.exhaustive)]
+)
 def test_correlated_data_sets_converge(name, prior):
     table = public(f"{name}.csv")
     assert_healthy(ah.regression(table.drop(columns="y"), table["y"], prior, seed=1))

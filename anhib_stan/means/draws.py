@@ -41,6 +41,8 @@ def draw_means(
     with ThreadPoolExecutor(_THREADS) as threads:
         filled = threads.map(fill, blocks, rng.spawn(len(blocks)) if rng else [None] * len(blocks))
         list(tqdm(filled, "Drawing", len(blocks), leave=False, disable=not progress, delay=2))
+    # With nothing learned the density is the same in every draw, and ArviZ's LOO refuses ties.
+    log_density += 1e-9 * (np.arange(shape[0])[:, None] * 0.618034 % 1)
     return theta, log_density
 
 
