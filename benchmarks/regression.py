@@ -67,5 +67,11 @@ def large() -> list[pd.DataFrame]:
             )
             print(rows[-1], flush=True)
             if family == "gaussian":
-                rows += race({"Gibbs": partial(peers.gibbs_chains, data, 15_000)}, 1, data=name)
+                entrants = {
+                    "ours: horseshoe": lambda _, d=data: ours(
+                        ah.regression, *d, "horseshoe", seed=1
+                    ),
+                    "Gibbs": partial(peers.gibbs_chains, data, 15_000),
+                }
+                rows += race(entrants, 1, data=name)
     return [pd.DataFrame(rows)]

@@ -24,6 +24,8 @@ MAX_COEFFICIENT_DRAWS = 100_000_000
 _MANY_PREDICTORS = 1000
 # Iterations times nanoseconds per gradient, for a run of about half a minute.
 _LONG_RUN = 2e9
+# The nanoseconds of gradients past which trajectories are cut short, though never below 127 steps.
+_LONGEST_RUN = 8e11
 
 
 def regression(
@@ -91,6 +93,7 @@ def regression(
 
     work = outcome.cost * sampler.iterations
     tuning: dict[str, Any] = {"slow": work > _LONG_RUN / 15, "sig_figs": outcome.digits}
+    tuning["max_treedepth"] = int(np.clip(math.log2(_LONGEST_RUN / work), 7, 10))
     sample = functools.partial(sampler.sample, prior.stan_file, outcome.setup, data, **tuning)
     # A long run is not repeated if it diverges, so it starts out careful.
     long = work > _LONG_RUN

@@ -42,7 +42,7 @@ def draw_means(
         filled = threads.map(fill, blocks, rng.spawn(len(blocks)) if rng else [None] * len(blocks))
         list(tqdm(filled, "Drawing", len(blocks), leave=False, disable=not progress, delay=2))
     # With nothing learned the density is the same in every draw, and ArviZ's LOO refuses ties.
-    log_density += 1e-9 * (np.arange(shape[0])[:, None] * 0.618034 % 1)
+    log_density += 1e-6 * (np.arange(shape[0])[:, None] * 0.618034 % 1)
     return theta, log_density
 
 
