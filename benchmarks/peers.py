@@ -45,7 +45,7 @@ def textbook_stan(data: tuple[np.ndarray, ...], delta: float, seed: int) -> Chai
     )
     with cmdstanpy.disable_logging():
         settings = {"iter_warmup": 500, "adapt_delta": delta, "show_progress": False}
-        fit, seconds = timed(model.sample, named | sizes, CORES, seed=seed, **settings)
+        fit, seconds = timed(model.sample, named | sizes, chains=CORES, seed=seed, **settings)
     columns = [
         at for at, c in enumerate(fit.column_names) if c.split("[")[0] in ("tau", "sigma", name)
     ]
