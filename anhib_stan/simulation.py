@@ -118,7 +118,7 @@ def study(
 
 
 def _identity(thing: Any) -> str:
-    """What stays the same from one session to the next, and changes with a function's code."""
+    """What stays the same from one process to the next, and changes with a function's code."""
     thing = getattr(thing, "func", thing), getattr(thing, "keywords", None)
     if code := getattr(thing[0], "__code__", None):
         constants = [value for value in code.co_consts if isinstance(value, int | float | str)]
