@@ -33,6 +33,12 @@ def test_the_noise_levels_uncertainty_is_calibrated(n, rng):
     assert np.mean([abs(np.log(sigma)) < 2.6 * log_sd for sigma, log_sd in found]) >= 0.9
 
 
+@pytest.mark.parametrize("share", [0.01, 0.03, 0.07, 0.2])
+def test_the_noise_level_of_very_many_values(share, rng):
+    x = 6 * (rng.random(3_000_000) < share) + rng.standard_normal(3_000_000)
+    assert estimate_noise(x).sigma == pytest.approx(1, abs=0.02)
+
+
 @pytest.mark.parametrize("prior", ["anhib", "horseshoe", "laplace", "regularized_horseshoe"])
 @pytest.mark.parametrize(("count", "size"), [(10, 1e4), (1, 1e12)])
 def test_huge_values_come_back_unshrunk(prior, count, size, rng):

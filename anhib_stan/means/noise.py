@@ -19,6 +19,7 @@ _SDS = np.maximum(1, 0.15 * np.abs(_MEANS))
 _CONCENTRATION = np.where(_MEANS == 0, 1.0, 0.05)[:, None]
 # Candidates for log sigma, in units of the lower quartile of the sizes.
 _CANDIDATES = np.arange(-0.7, 3.4, 0.11)
+_COARSE_VALUES = 5000
 _MOST_TIED = 0.15
 # Signals that fall between the bumps move log sigma by this much, however many values there are.
 _MODEL_ERROR = 0.005
@@ -64,7 +65,8 @@ def estimate_noise(deviations: np.ndarray) -> Noise:
     count, points = pool(np.floor(32 * np.arcsinh(z)), z)
 
     grid = _CANDIDATES
-    chance = _posterior(points, count, grid)
+    # With more values, missing sigma by half a step would cost more than building noise of bumps.
+    chance = _posterior(points, count * min(1, _COARSE_VALUES / len(z)), grid)
     # Taking signals for noise costs several times the error of no shrinkage, and the opposite
     # mistake less than that. So a much lower reading wins as soon as it is plausible.
     low = grid < chance @ grid - 0.45
