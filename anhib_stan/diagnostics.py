@@ -19,15 +19,14 @@ def convergence_faults(draws: Mapping[str, np.ndarray], stats: Mapping[str, np.n
     import arviz
 
     chains, length = stats["diverging"].shape
-    series = {
-        name + (str(list(index)) if values[0, 0].size > 1 else ""): np.moveaxis(
-            values, (0, 1), (-2, -1)
-        )[index]
-        for name, values in draws.items()
-        for index in _slowest(values)
-        # The coefficient of a constant column is not sampled.
-        if np.moveaxis(values, (0, 1), (-2, -1))[index].any()
-    }
+    series = {}
+    for name, values in draws.items():
+        by_element = np.moveaxis(values, (0, 1), (-2, -1))
+        for index in _slowest(values):
+            label = name + (str(list(index)) if values[0, 0].size > 1 else "")
+            # The coefficient of a constant column is not sampled.
+            if by_element[index].any():
+                series[label] = by_element[index]
     faults, remedies = [], []
     if divergences := int(stats["diverging"].sum()):
         faults.append(f"{divergences} of {chains * length} transitions diverged")

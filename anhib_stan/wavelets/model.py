@@ -60,17 +60,23 @@ class Model:
     def bands_of(self, group: int) -> list[Band]:
         return [band for band in self.z if self.group_of(band) == group]
 
+    def coefficients(self, group: int, shifts: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """A group's z and powers that lie over the data, in so many shifts along each axis."""
+        bands = self.bands_of(group)
+        inside = {band: self.transform.inside(band, band.stride // shifts) for band in bands}
+        z, powers = (
+            np.concatenate([values[band][at].ravel() for band, at in inside.items()])
+            for values in (self.z, self.powers)
+        )
+        return z, powers
+
     def groups(self) -> list[Group]:
         """The values that the hyperparameters learn from. All shifts together count as one."""
         groups = []
         for group in range(self.group_count):
-            bands = self.bands_of(group)
-            shifts = min(bands[0].stride, _FITTED_SHIFTS) if self.invariant else 1
-            inside = {band: self.transform.inside(band, band.stride // shifts) for band in bands}
-            z, powers = (
-                np.concatenate([values[band][at].ravel() for band, at in inside.items()])
-                for values in (self.z, self.powers)
-            )
+            stride = self.bands_of(group)[0].stride
+            shifts = min(stride, _FITTED_SHIFTS) if self.invariant else 1
+            z, powers = self.coefficients(group, shifts)
             # A stretched prior is the same as a shrunken value with a shrunken error.
             se = SCALE_STEP ** -powers.astype(float)
             count = 1 / shifts ** len(self.transform.shape)

@@ -118,15 +118,11 @@ def _draw_group(
 
 def log_likelihood(model: Model, mixtures: Sequence[Mixture]) -> np.ndarray:
     """The log density of each detail of the unshifted transform, with theta integrated out."""
-    inside = {band: model.transform.inside(band, band.stride) for band in model.z}
-    details = sum(model.z[band][at].size for band, at in inside.items())
+    groups = [model.coefficients(group) for group in range(model.group_count)]
+    details = sum(len(z) for z, _ in groups)
     # A row for each detail, so that scattering them is quick.
     log_density, start = np.empty((details, len(mixtures[0]))), 0
-    for group, mixture in enumerate(mixtures):
-        z, powers = (
-            np.concatenate([values[band][inside[band]].ravel() for band in model.bands_of(group)])
-            for values in (model.z, model.powers)
-        )
+    for mixture, (z, powers) in zip(mixtures, groups, strict=True):
         for members, prior in stretched(mixture, powers):
             found = draw_means(prior, z[members], None, None)[1]
             log_density[start + np.flatnonzero(members)] = found.T
