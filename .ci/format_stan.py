@@ -11,8 +11,8 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-from anhib_stan.build import SETUPS, STAN_FOLDER, program_text
-from anhib_stan.toolchain import find_cmdstan
+from anhib_stan.backend.build import SETUPS, STAN_FOLDER, program_text
+from anhib_stan.backend.toolchain import find_cmdstan
 
 INNERMOST = re.compile(r"(?m)^( *)// begin (\S+) (\S+)\n((?:(?!// begin ).*\n)*?) *// end \2\n")
 

@@ -2,11 +2,15 @@
 
 import importlib.metadata
 
+from .backend.diagnostics import ConvergenceWarning
+from .backend.toolchain import ToolchainError
 from .comparison import Comparison, compare
-from .diagnostics import ConvergenceWarning
 from .linear import predict, regression
 from .means import normal_means
-from .plots import plot_coefficients, plot_estimates, plot_prior, plot_shrinkage, plot_signal
+from .plots.coefficients import plot_coefficients
+from .plots.means import plot_estimates
+from .plots.priors import plot_prior, plot_shrinkage
+from .plots.signals import plot_signal
 from .priors import (
     ANHIB,
     GDP,
@@ -31,7 +35,6 @@ from .priors import (
 from .simulation import study
 from .summaries import estimates, select
 from .theory import marginal_density, prior_density, prior_draws, shrinkage_curve
-from .toolchain import ToolchainError
 from .wavelets import shrinkage_by_level, wavelet
 
 __version__ = importlib.metadata.version("anhib-stan")

@@ -10,8 +10,8 @@ import numpy as np
 import pywt
 
 from . import PRIORS, ToolchainError, estimates, normal_means, select
-from .build import SETUPS, executable, program_text
-from .toolchain import find_cmdstan
+from .backend.build import SETUPS, executable, program_text
+from .backend.toolchain import find_cmdstan
 
 # Wavelets are normal means in groups.
 _PROGRAMS = {name: name for name in SETUPS} | {"wavelet": "means"}

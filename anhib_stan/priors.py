@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from .build import STAN_FOLDER
+from .backend.build import STAN_FOLDER
 from .inputs import check_name, check_number
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .diagnostics import ConvergenceWarning
+from .backend.diagnostics import ConvergenceWarning
+from .backend.sampler import Run, Sampler
 from .priors import Prior
-from .sampler import Run, Sampler
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # The most numbers kept for one variable that has a draw for every coordinate: 200 MB.
 MAX_STORED_DRAWS = 25_000_000
 # The most that keep_draws=True may ask for: 8 GB, with the log-likelihood.

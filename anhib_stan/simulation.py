@@ -16,12 +16,12 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
+from .backend.diagnostics import ConvergenceWarning
+from .backend.sampler import check_options
 from .comparison import fit_for
-from .diagnostics import ConvergenceWarning
 from .inputs import check_count
 from .priors import Priors, as_prior, named
 from .result import Result
-from .sampler import check_options
 from .summaries import estimates
 
 Design = Callable[[np.random.Generator], tuple[Any, Any]]

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logsumexp
 
+from .backend.sampler import Run, Sampler
 from .inputs import as_floats, check_count, check_name
-from .means.mixture import Mixture
+from .mixture.normals import Mixture
 from .priors import Prior, Problem, as_prior
-from .sampler import Run, Sampler
 
 MAX_POINTS = 10_000
 _SIZES = (1e-30, 1e30)

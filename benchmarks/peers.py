@@ -13,8 +13,8 @@ import joblib
 import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 
-from anhib_stan.build import executable
-from anhib_stan.toolchain import find_cmdstan
+from anhib_stan.backend.build import executable
+from anhib_stan.backend.toolchain import find_cmdstan
 
 from .baselines import gibbs
 from .measure import KEPT_MEANS, OUTPUT, Chains, timed

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import anhib_stan as ah
-import anhib_stan.sampler
+import anhib_stan.backend.sampler
 
 matplotlib.use("Agg")
 ROOT = Path(__file__).parents[1]
@@ -61,4 +61,6 @@ def plain(rng):
 @pytest.fixture
 def no_stan(monkeypatch):
     """Fails a test whose fit gets as far as building a model."""
-    monkeypatch.setattr(anhib_stan.sampler, "executable", lambda *_: pytest.fail("reached Stan"))
+    monkeypatch.setattr(
+        anhib_stan.backend.sampler, "executable", lambda *_: pytest.fail("reached Stan")
+    )

@@ -6,7 +6,7 @@ import pytest
 from conftest import assert_healthy
 
 import anhib_stan as ah
-from anhib_stan.means.noise import estimate_noise
+from anhib_stan.mixture.noise import estimate_noise
 
 
 def test_pure_noise(rng, caplog):

@@ -7,7 +7,7 @@ import cmdstanpy
 import mpmath
 import numpy as np
 
-from anhib_stan.build import executable
+from anhib_stan.backend.build import executable
 
 CASES = list(itertools.product([0.01, 0.5, 20], [0.01, 0.7, 20], [1e-6, 0.3, 1e4], [-20, 0, 20]))
 KAPPA = [1e-12, 0.01, 0.5, 1 - 1e-9]

@@ -81,7 +81,7 @@ def test_refusals_are_recorded_and_misspellings_raised():
 def test_dask_workers_with_an_empty_model_cache(tmp_path, monkeypatch):
     from distributed import Client, LocalCluster
 
-    from anhib_stan.toolchain import find_cmdstan
+    from anhib_stan.backend.toolchain import find_cmdstan
 
     expected = ah.study(DESIGNS, "horseshoe", 3, n_jobs=1, **OPTIONS)
     monkeypatch.setenv("CMDSTAN", str(find_cmdstan().path))

@@ -14,7 +14,7 @@ import pytest
 from conftest import ROOT
 
 import anhib_stan as ah
-from anhib_stan import toolchain
+from anhib_stan.backend import toolchain
 
 FIT = """import anhib_stan as ah; fit = ah.normal_means([0, 9], "horseshoe", 1, seed=1)
 print(ah.estimates(fit)["mean"][1])

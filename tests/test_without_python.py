@@ -13,8 +13,8 @@ import pytest
 from conftest import ROOT
 
 import anhib_stan as ah
-from anhib_stan.build import SETUPS, executable
-from anhib_stan.toolchain import find_cmdstan
+from anhib_stan.backend.build import SETUPS, executable
+from anhib_stan.backend.toolchain import find_cmdstan
 from benchmarks.accuracy import ScaleMixture
 
 

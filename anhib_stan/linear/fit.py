@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from ..backend.sampler import Sampler
 from ..inputs import align, as_vector, check_flag, check_name
 from ..labels import coordinate, encode_labels
 from ..priors import Prior, Problem, as_prior
 from ..result import DRAW_DIMS, Result, hyperparameters, keeps_draws, make_result
-from ..sampler import Sampler
 from .design import Coding, as_table
 from .families import FAMILIES
 from .scaling import Scaled

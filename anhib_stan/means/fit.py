@@ -1,20 +1,19 @@
 """Fit a vector of noisy estimates."""
 
-import dataclasses
 import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..backend.sampler import Sampler
 from ..inputs import align, as_vector, check_name, check_number, labels_of, places
 from ..labels import coordinate, encode_labels
+from ..mixture.draws import draw_means
+from ..mixture.engine import Group, sample_groups
+from ..mixture.noise import draw_noise, estimate_noise, find_mode, jeffreys_scale, review_noise
 from ..priors import Prior, as_prior
 from ..result import DRAW_DIMS, Result, hyperparameters, keeps_draws, make_result
-from ..sampler import Sampler
-from .draws import draw_means
-from .engine import Group, sample_groups
-from .noise import estimate_noise, find_mode, review_noise, rough_scale
 
 MAX_VALUES = 50_000_000
 MAX_SE_RATIO = 1e12
@@ -83,10 +82,8 @@ def normal_means(
     if learn_center:
         posterior["center"] = (DRAW_DIMS, origin + unit * run.variables["center"])
     if sigma is None:
-        # Drawn apart from the prior, whose peak would otherwise soak up the noise.
-        scale = np.exp(log_sigma_sd * rng.standard_normal(len(mixture)))
-        mixture = dataclasses.replace(mixture, scale=scale)
-        posterior["sigma"] = (DRAW_DIMS, unit * scale.reshape(shape))
+        (mixture,) = draw_noise([mixture], log_sigma_sd, rng)
+        posterior["sigma"] = (DRAW_DIMS, unit * mixture.scale.reshape(shape))
 
     log_likelihood = {}
     if keep:
@@ -134,19 +131,3 @@ def _origin(center: float | str, values: np.ndarray, errors: np.ndarray | None) 
     if len(values) < 3:
         raise ValueError(f"center='estimate' needs at least 3 values, and x has {len(values)}.")
     return find_mode(values if errors is None else values[errors <= np.median(errors)])
-
-
-def jeffreys_scale(deviations: np.ndarray, learn_center: bool = False) -> float:
-    """A first guess at sigma, once it is clear that Jeffreys' prior has a proper posterior."""
-    unit = rough_scale(deviations)
-    if learn_center:
-        exact = len(deviations) - len(np.unique(deviations))
-    else:
-        exact = int(np.count_nonzero(deviations == 0))
-    if exact:
-        raise ValueError(
-            f"sigma='jeffreys' needs continuous data, but {exact:,} values are exactly "
-            f"{'tied' if learn_center else 'at the centre'}, which can make its posterior "
-            "improper. Pass the noise level as sigma, or leave sigma=None."
-        )
-    return unit

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ..labels import decode_labels
+from ..mixture.normals import Mixture
+from ..mixture.posterior import summarize, summarize_exactly
 from ..result import Result, group
-from .mixture import Mixture
-from .posterior import summarize, summarize_exactly
 
 
 def estimates_table(result: Result, prob: float) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Denoise a signal or an image."""
 
-import dataclasses
 import math
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pywt
 
+from ..backend.sampler import Sampler
 from ..inputs import (
     as_floats,
     as_vector,
@@ -18,11 +18,10 @@ from ..inputs import (
     labels_of,
 )
 from ..labels import coordinate, encode_labels
-from ..means.engine import sample_groups
-from ..means.fit import jeffreys_scale
+from ..mixture.engine import sample_groups
+from ..mixture.noise import draw_noise, jeffreys_scale
 from ..priors import Prior, as_prior
 from ..result import DRAW_DIMS, Result, hyperparameters, keeps_draws, make_result
-from ..sampler import Sampler
 from .model import Model
 from .noise import finest_details, wavelet_noise
 from .posterior import draw_corrections, log_likelihood, moments
@@ -91,10 +90,8 @@ def wavelet(
     if jeffreys:
         posterior["sigma"] = (DRAW_DIMS, unit * run.variables["sigma"])
     if sigma is None:
-        # Drawn apart from the prior, whose peak would otherwise soak up the noise.
-        scale = np.exp(log_sigma_sd * rng.standard_normal(len(mixtures[0])))
-        mixtures = [dataclasses.replace(mixture, scale=scale) for mixture in mixtures]
-        posterior["sigma"] = (DRAW_DIMS, unit * scale.reshape(shape))
+        mixtures = draw_noise(mixtures, log_sigma_sd, rng)
+        posterior["sigma"] = (DRAW_DIMS, unit * mixtures[0].scale.reshape(shape))
 
     found = moments(model, mixtures, rng)
     shrinkage = found.shrinkage

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from ..means.engine import Group
-from ..means.mixture import Mixture
+from ..mixture.engine import Group
+from ..mixture.normals import Mixture
 from .neighbors import SCALE_STEP, prediction, scale_powers
 from .transform import Band, Transform
 

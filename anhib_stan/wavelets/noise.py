@@ -6,7 +6,7 @@ import numpy as np
 import pywt
 from scipy import fft
 
-from ..means.noise import ASK, Noise, estimate_noise
+from ..mixture.noise import ASK, Noise, estimate_noise
 
 _FEWEST_DETAILS = 4
 _MOST_DETAILS = 200_000

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..means.draws import draw_means
-from ..means.mixture import Mixture
-from ..means.posterior import summarize
+from ..mixture.draws import draw_means
+from ..mixture.normals import Mixture
+from ..mixture.posterior import summarize
 from .model import Model, stretched
 from .transform import Band
 

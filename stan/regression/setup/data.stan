@@ -7,5 +7,7 @@ array[n] real y;
 int<lower=n> observations; // n, or more if the rows are a factor of the cross-products
 int<lower=0, upper=1> learn_sigma;
 real<lower=0> noise_scale; // sigma, or the scale of its prior
-real<lower=0> noise_df; // sigma^2 ~ ScaledInvChiSquare(noise_df, noise_scale); 0 is Jeffreys' prior
+// sigma^2 ~ ScaledInvChiSquare(noise_df, noise_scale). 0 is Jeffreys' prior, and -2 is flat above
+// the scale: p(sigma^2) = sigma^-(noise_df + 2) exp(-|noise_df| noise_scale^2 / (2 sigma^2)).
+real<lower=q - observations> noise_df;
 int<lower=0, upper=1> pointwise; // 1 writes log_lik

@@ -16,9 +16,9 @@ import cmdstanpy
 import numpy as np
 import psutil
 
+from ..inputs import check_count, check_name
 from .build import executable
 from .diagnostics import convergence_faults
-from .inputs import check_count, check_name
 
 _MOST_RUNS, _LONGER, _AMPLE_DRAWS = 4, 3, 2000
 _WINDOWS = ("adapt_init_phase", "adapt_metric_window", "adapt_step_size")

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize.elementwise import find_root
 from scipy.special import ndtr
 
-from .mixture import Mixture
+from .normals import Mixture
 
 Summary = dict[str, np.ndarray]
 

@@ -6,7 +6,7 @@ import joblib
 import numpy as np
 from tqdm.auto import tqdm
 
-from .mixture import Mixture
+from .normals import Mixture
 
 # Draws times values in one block: large enough to hide Python, small enough for the CPU's cache.
 _BLOCK = 32768

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from ..backend.sampler import Run, Sampler
 from ..priors import ANHIB, Prior, Problem
-from ..sampler import Run, Sampler
 from . import modes
-from .mixture import Mixture
+from .normals import Mixture
 
 MAX_NOISE_UNITS = 1e30
 # Beyond this many values, a frequency table is quicker to hand to Stan than the values.
@@ -45,24 +45,7 @@ def sample_groups(
         )
     size = max(1, round(sum(len(group.z) * group.weight for group in groups)))
     tables = [tabulate(group) for group in groups]
-    z, se, count = np.concatenate(tables, axis=1)
-    unequal, tabulated = bool((se != 1).any()), bool((count != 1).any())
-    membership = np.repeat(np.arange(1, len(groups) + 1), [table.shape[1] for table in tables])
-    data: dict[str, Any] = prior.stan_data(Problem(size, size)) | {
-        "n": len(z),
-        "x": z,
-        "noise_scale": 1.0,
-        "learn_sigma": int(learn_sigma),
-        "origin": 0.0,
-        "learn_center": int(learn_center),
-        "unequal": int(unequal),
-        "relative_se": se if unequal else [],
-        "tabulated": int(tabulated),
-        "count": count if tabulated else [],
-        "groups": len(groups),
-        "group": membership if len(groups) > 1 else [],
-        "draw_theta": 0,
-    }
+    data = prior.stan_data(Problem(size, size)) | means_data(tables, learn_sigma, learn_center)
     sample = functools.partial(
         sampler.sample,
         prior.stan_file,
@@ -77,12 +60,41 @@ def sample_groups(
         lambda drawn: {name: drawn[name] for name in names},
         adapt_delta,
     )
-    scale, shift = run.variables["sigma"].ravel(), run.variables["center"].ravel()
-    rows = run.variables["mixture"].reshape(len(scale), len(groups), -1)
-    mixtures = [Mixture.from_stan(rows[:, g], scale, shift) for g in range(len(groups))]
+    mixtures = read_mixtures(run, len(groups))
     for mixture, table in zip(mixtures, tables, strict=True):
         _warn_if_unresolved(prior, mixture, *table[:2, np.abs(table[0] / table[1]).argmax()])
     return run, mixtures
+
+
+def means_data(
+    tables: Sequence[np.ndarray], learn_sigma: bool = False, learn_center: bool = False
+) -> dict[str, Any]:
+    """The setup's part of the data block, from each group's table."""
+    z, se, count = np.concatenate(tables, axis=1)
+    unequal, tabulated = bool((se != 1).any()), bool((count != 1).any())
+    membership = np.repeat(np.arange(1, len(tables) + 1), [table.shape[1] for table in tables])
+    return {
+        "n": len(z),
+        "x": z,
+        "noise_scale": 1.0,
+        "learn_sigma": int(learn_sigma),
+        "origin": 0.0,
+        "learn_center": int(learn_center),
+        "unequal": int(unequal),
+        "relative_se": se if unequal else [],
+        "tabulated": int(tabulated),
+        "count": count if tabulated else [],
+        "groups": len(tables),
+        "group": membership if len(tables) > 1 else [],
+        "draw_theta": 0,
+    }
+
+
+def read_mixtures(run: Run, groups: int) -> list[Mixture]:
+    """Each group's mixture, with the chains joined."""
+    scale, shift = run.variables["sigma"].ravel(), run.variables["center"].ravel()
+    rows = run.variables["mixture"].reshape(len(scale), groups, -1)
+    return [Mixture.from_stan(rows[:, g], scale, shift) for g in range(groups)]
 
 
 def _started(

@@ -1,5 +1,6 @@
 """The default noise level: that of the values near the centre, with the signals set aside."""
 
+import dataclasses
 import logging
 import math
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from scipy.special import bdtr, digamma, gammaln
 
 from .engine import pool
+from .normals import Mixture
 
 ASK = "Pass the noise level as sigma."
 
@@ -56,6 +58,22 @@ def rough_scale(deviations: np.ndarray) -> float:
     return float(middle / 0.6745)
 
 
+def jeffreys_scale(deviations: np.ndarray, learn_center: bool = False) -> float:
+    """A first guess at sigma, once it is clear that Jeffreys' prior has a proper posterior."""
+    unit = rough_scale(deviations)
+    if learn_center:
+        exact = len(deviations) - len(np.unique(deviations))
+    else:
+        exact = int(np.count_nonzero(deviations == 0))
+    if exact:
+        raise ValueError(
+            f"sigma='jeffreys' needs continuous data, but {exact:,} values are exactly "
+            f"{'tied' if learn_center else 'at the centre'}, which can make its posterior "
+            "improper. Pass the noise level as sigma, or leave sigma=None."
+        )
+    return unit
+
+
 def estimate_noise(deviations: np.ndarray) -> Noise:
     """The geometric mean of sigma's posterior under the working model, and the sd of its log."""
     rough = rough_scale(deviations)
@@ -82,6 +100,13 @@ def estimate_noise(deviations: np.ndarray) -> Noise:
 
     log_sd = math.hypot(max(log_sd, 1 / math.sqrt(2 * len(sizes))), _MODEL_ERROR)
     return Noise(unit * math.exp(log_sigma), log_sd)
+
+
+def draw_noise(mixtures: list[Mixture], log_sd: float, rng: np.random.Generator) -> list[Mixture]:
+    """The mixtures, each draw with its own estimated sigma in place of the typical one."""
+    # Drawn apart from the prior, whose peak would otherwise soak up the noise.
+    scale = np.exp(log_sd * rng.standard_normal(len(mixtures[0])))
+    return [dataclasses.replace(mixture, scale=scale) for mixture in mixtures]
 
 
 def review_noise(z: np.ndarray, sigma: float) -> None:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, gammaincinv, logsumexp
 
-from ..diagnostics import MAX_RHAT, rhat
-from ..sampler import Run, Sampler
+from ..backend.diagnostics import MAX_RHAT, rhat
+from ..backend.sampler import Run, Sampler
 
 # A value this many standard errors out is taken for a signal, and this many for a far one.
 _CLEAR, _FAR = 4.5, 12.0

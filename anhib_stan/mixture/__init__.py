@@ -1,0 +1,1 @@
+"""A prior as a finite mixture of normals: its hyperparameters, modes, posteriors and draws."""
