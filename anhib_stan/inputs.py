@@ -11,6 +11,12 @@ import numpy as np
 import pandas as pd
 
 
+def brief(value: object) -> str:
+    """A value for a one-line message: itself if it is short, and otherwise its type."""
+    text = repr(value)
+    return text if len(text) <= 60 and "\n" not in text else f"this {type(value).__name__}"
+
+
 def check_name(argument: str, value: object, valid: Iterable[str]) -> str:
     """`value`, if it is one of the valid names."""
     names = list(valid)
@@ -18,20 +24,20 @@ def check_name(argument: str, value: object, valid: Iterable[str]) -> str:
         return value
     close = difflib.get_close_matches(str(value).lower(), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise ValueError(f"Unknown {argument} {value!r}.{hint} Valid names: {', '.join(names)}.")
+    raise ValueError(f"Unknown {argument} {brief(value)}.{hint} Valid names: {', '.join(names)}.")
 
 
 def check_flag(argument: str, value: object) -> bool:
     """`value`, if it is True or False."""
     if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{argument} must be True or False, not {value!r}.")
+        raise TypeError(f"{argument} must be True or False, not {brief(value)}.")
     return bool(value)
 
 
 def check_count(argument: str, value: object, low: int, high: int) -> int:
     """`value`, if it is a whole number from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{argument} must be a whole number, not {value!r}.")
+        raise TypeError(f"{argument} must be a whole number, not {brief(value)}.")
     if not low <= int(value) <= high:
         raise ValueError(f"{argument} must be from {low:,} to {high:,}, not {value}.")
     return int(value)
@@ -42,7 +48,7 @@ def check_number(argument: str, value: Any, low: float = 0, high: float = math.i
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{argument} must be a number, not {value!r}.")
+        raise TypeError(f"{argument} must be a number, not {brief(value)}.")
     if not low < float(value) < high:
         raise ValueError(f"{argument} must lie between {low:g} and {high:g}, not {value}.")
     return float(value)
@@ -58,8 +64,13 @@ def places(wrong: np.ndarray, labels: pd.Index | None = None) -> str:
     return f"{len(found):,} of {wrong.size:,}, at position {', '.join(shown)}{more}"
 
 
-def as_floats(argument: str, values: Any, labels: pd.Index | None = None) -> np.ndarray:
-    """A finite float64 array of any shape. `labels` name the rows in messages."""
+def as_floats(
+    argument: str, values: Any, labels: pd.Index | None = None, *, missing: bool = False
+) -> np.ndarray:
+    """A finite float64 array of any shape. `labels` name the rows in messages.
+
+    With `missing`, NaN, NA and masked entries are let through as NaN.
+    """
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -79,13 +90,12 @@ def as_floats(argument: str, values: Any, labels: pd.Index | None = None) -> np.
     elif array.dtype.kind not in "biuf":
         raise TypeError(f"{argument} must hold real numbers, not {array.dtype}.")
     floats = array.astype(np.float64, copy=False)
-    missing = ~np.isfinite(floats)
     if np.ma.isMaskedArray(values):
-        missing |= np.ma.getmaskarray(values)
-    if missing.any():
+        floats = np.where(np.ma.getmaskarray(values), np.nan, floats)
+    if (wrong := np.isinf(floats) if missing else ~np.isfinite(floats)).any():
+        kind = "infinite" if missing else "missing (NaN, NA or masked) or infinite"
         raise ValueError(
-            f"{argument} has missing (NaN, NA or masked) or infinite values: "
-            f"{places(missing, labels)}. Remove or replace them."
+            f"{argument} has {kind} values: {places(wrong, labels)}. Remove or replace them."
         )
     return floats
 
@@ -104,12 +114,12 @@ def labels_of(values: Any) -> pd.Index | None:
     return None
 
 
-def as_vector(argument: str, values: Any) -> tuple[np.ndarray, pd.Index]:
+def as_vector(argument: str, values: Any, *, missing: bool = False) -> tuple[np.ndarray, pd.Index]:
     """A finite float64 vector and its labels, which are positions if the user gave none."""
     if isinstance(values, dict):
         values = pd.Series(values)
     labels = labels_of(values)
-    floats = as_floats(argument, values, labels)
+    floats = as_floats(argument, values, labels, missing=missing)
     if floats.ndim == 2 and floats.shape[1] == 1:
         floats = floats[:, 0]
     if floats.ndim != 1:
