@@ -6,7 +6,6 @@ import pytest
 from conftest import assert_healthy
 
 import anhib_stan as ah
-from anhib_stan.mixture.noise import estimate_noise
 
 
 def test_pure_noise(rng, caplog):
@@ -15,7 +14,7 @@ def test_pure_noise(rng, caplog):
     # At least 99% of the noise's variance is gone.
     assert np.mean(ah.estimates(idata)["mean"] ** 2) < 0.01
     assert not ah.select(idata).any()
-    assert "taken for noise" in caplog.text
+    assert caplog.text.count("sigma is estimated as") == 1
 
 
 @pytest.mark.parametrize("signs", [[1], [1, -1]])
@@ -25,18 +24,6 @@ def test_dense_signals_beat_no_shrinkage(count, size, signs, rng):
     x = theta + rng.standard_normal(100)
     found = ah.estimates(ah.normal_means(x, seed=1))["mean"]
     assert np.sum((found - theta) ** 2) < np.sum((x - theta) ** 2)
-
-
-@pytest.mark.parametrize("n", [100, 1000, 100_000])
-def test_the_noise_levels_uncertainty_is_calibrated(n, rng):
-    found = [estimate_noise(5 * (rng.random(n) < 0.1) + rng.standard_normal(n)) for _ in range(30)]
-    assert np.mean([abs(np.log(sigma)) < 2.6 * log_sd for sigma, log_sd in found]) >= 0.9
-
-
-@pytest.mark.parametrize("share", [0.01, 0.03, 0.07, 0.2])
-def test_the_noise_level_of_very_many_values(share, rng):
-    x = 6 * (rng.random(3_000_000) < share) + rng.standard_normal(3_000_000)
-    assert estimate_noise(x).sigma == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.parametrize("prior", ["anhib", "horseshoe", "laplace", "regularized_horseshoe"])

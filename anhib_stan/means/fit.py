@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ..backend.sampler import Sampler
-from ..inputs import align, as_vector, check_name, check_number, labels_of, places
+from ..inputs import align, as_vector, labels_of, places
 from ..labels import coordinate, encode_labels
 from ..mixture.draws import draw_means
 from ..mixture.engine import Group, sample_groups
-from ..mixture.noise import draw_noise, estimate_noise, find_mode, jeffreys_scale, review_noise
+from ..mixture.noise import draw_noise
 from ..priors import Prior, as_prior
 from ..result import DRAW_DIMS, Result, hyperparameters, keeps_draws, make_result
+from .frame import find_frame
 
 MAX_VALUES = 50_000_000
 MAX_SE_RATIO = 1e12
@@ -53,23 +54,11 @@ def normal_means(
     if len(values) > MAX_VALUES:
         raise ValueError(f"x has {len(values):,} values, and the limit is {MAX_VALUES:,}.")
     keep = keeps_draws(keep_draws, len(values), sampler.total_draws, "theta")
-    jeffreys, learn_center = isinstance(sigma, str), isinstance(center, str)
     errors = _standard_errors(sigma, x, labels) if np.ndim(sigma) > 0 else None
-    origin = _origin(center, values, errors)
-
-    log_sigma_sd = 0.0
-    if errors is not None:
-        unit = float(np.median(errors))
-    elif jeffreys:
-        check_name("sigma", sigma, ["jeffreys"])
-        unit = jeffreys_scale(values - origin, learn_center)
-    elif sigma is None:
-        unit, log_sigma_sd = estimate_noise(values - origin)
-    else:
-        unit = check_number("sigma", sigma)
+    frame = find_frame(values, sigma if errors is None else errors, center)
+    origin, unit, log_sigma_sd = frame.origin, frame.unit, frame.log_unit_sd
+    jeffreys, learn_center = isinstance(sigma, str), isinstance(center, str)
     z = (values - origin) / unit
-    if sigma is None:
-        review_noise(z, unit)
     se = errors / unit if errors is not None and np.ptp(errors) > 0 else None
 
     run, (mixture,) = sample_groups(
@@ -121,13 +110,3 @@ def _standard_errors(sigma: Any, x: Any, labels: pd.Index) -> np.ndarray:
     if errors.max() > MAX_SE_RATIO * errors.min():
         raise ValueError(f"The largest sigma is over {MAX_SE_RATIO:g} times the smallest.")
     return errors
-
-
-def _origin(center: float | str, values: np.ndarray, errors: np.ndarray | None) -> float:
-    """The known centre, or where the search for it starts."""
-    if not isinstance(center, str):
-        return check_number("center", center, -math.inf)
-    check_name("center", center, ["estimate"])
-    if len(values) < 3:
-        raise ValueError(f"center='estimate' needs at least 3 values, and x has {len(values)}.")
-    return find_mode(values if errors is None else values[errors <= np.median(errors)])
