@@ -50,7 +50,8 @@ def test_the_noise_level_is_smooth_in_the_centre_and_in_a_value(n, rng):
     by_value = [find_frame(np.append(x, 2 + 2 * step), None, 0) for step in steps]
     for frames in (by_center, by_value):
         jumps = np.abs(np.diff(np.log([frame.unit for frame in frames])))
-        assert jumps.max() < frames[0].log_unit_sd / 4
+        # The centre itself moves by 0.02 sigma a step.
+        assert jumps.max() < max(0.02, frames[0].log_unit_sd / 4)
 
 
 def test_the_biased_null_of_a_spike_in_study():

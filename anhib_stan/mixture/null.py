@@ -71,7 +71,7 @@ def fit_null(values: np.ndarray, se: np.ndarray | None = None, *, free: bool) ->
     # Known errors may leave no spread at all.
     lowest = _LOG_SD_RANGE[0] if se is None else math.log(np.quantile(se, 0.05) / unit / 5)
     box = np.array([(min(lowest, _LOG_SD_RANGE[0]), _LOG_SD_RANGE[1]), _CENTER_RANGE])
-    log_mass, *found = _integrate(evaluate, box * [[1], [free]], (13, 9) if free else (25, 1))
+    log_mass, *found = _integrate(evaluate, box * [[1], [free]], (13, 9) if free else (41, 1))
     chance = np.exp(log_mass - logsumexp(log_mass))
     center, log_spread, imbalance = means = np.array(found) @ chance
     sds = np.sqrt(discount * (np.array(found) - means[:, None]) ** 2 @ chance)
@@ -115,7 +115,7 @@ def _integrate(
         kept = grid[:, log_density >= log_density[best] - _NEGLIGIBLE - unseen]
         ends = np.column_stack([kept.min(axis=1) - 0.8 * step, kept.max(axis=1) + 0.8 * step])
         box = np.clip(ends, box[:, :1], box[:, 1:])
-        if unseen < 0.2 or (box[:, 1] - box[:, 0] >= 0.8 * width).all() or step.max() < 1e-6:
+        if unseen < 0.03 or (box[:, 1] - box[:, 0] >= 0.8 * width).all() or step.max() < 1e-6:
             return [log_density + np.log(step[step > 0]).sum(), *others]
 
 
