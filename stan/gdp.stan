@@ -4,6 +4,7 @@
 functions {
   #include setup/functions.stan
   #include functions/laplace_mixture.stanfunctions
+  /** The density of u = log(lambda^2). Here h is {tau}, and constants start with {alpha, eta}. */
   real local_log_density(real u, vector h, data vector constants) {
     return laplace_mixture_log_kernel(u - log(2 * square(h[1] * constants[2])), constants);
   }

@@ -1,6 +1,7 @@
 // The hypergeometric inverted-beta prior (Polson & Scott 2012): kappa ~ HIB(a, b, tau, s).
 functions {
   #include setup/functions.stan
+  /** The density of u = log(lambda^2). Here h is {tau}, and constants are {a, b, s}. */
   real local_log_density(real u, vector h, data vector constants) {
     return hib_log_kernel(u, constants[1], constants[2], h[1], constants[3]);
   }

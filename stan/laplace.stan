@@ -1,6 +1,7 @@
 // The Laplace prior, or Bayesian lasso (Park & Casella 2008): lambda^2 / tau^2 ~ Exponential(1/2).
 functions {
   #include setup/functions.stan
+  /** The density of u = log(lambda^2). Here h is {tau}. */
   real local_log_density(real u, vector h, data vector constants) {
     return gamma_log_kernel(u - 2 * log(h[1]), 1, 0.5);
   }

@@ -2,6 +2,7 @@
 //   p(lambda^2) is proportional to (1 + lambda^2 / tau^2)^-(gamma + 1).
 functions {
   #include setup/functions.stan
+  /** The density of u = log(lambda^2). Here h is {tau}, and constants are {gamma}. */
   real local_log_density(real u, vector h, data vector constants) {
     return beta_prime_log_kernel(u - 2 * log(h[1]), constants[1], 1);
   }

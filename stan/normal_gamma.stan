@@ -2,6 +2,7 @@
 //   lambda^2 / tau^2 ~ Gamma(shape, shape),  shape ~ Exponential(1).
 functions {
   #include setup/functions.stan
+  /** The density of u = log(lambda^2). Here h is {tau, shape}. */
   real local_log_density(real u, vector h, data vector constants) {
     return gamma_log_kernel(u - 2 * log(h[1]), h[2], h[2]);
   }

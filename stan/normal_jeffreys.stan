@@ -2,6 +2,7 @@
 // Its limit at epsilon = 0, p(lambda^2) = 1 / lambda^2, has no proper posterior.
 functions {
   #include setup/functions.stan
+  /** The density of u = log(lambda^2). Here constants are {epsilon}. */
   real local_log_density(real u, vector h, data vector constants) {
     return beta_prime_log_kernel(u, constants[1], constants[1]);
   }

@@ -3,12 +3,15 @@
 functions {
   #include setup/functions.stan
   #include functions/laplace_mixture.stanfunctions
+  /** The density of u = log(lambda^2). Here h is {tau}, and constants[1] is a_pi. */
   real local_log_density(real u, vector h, data vector constants) {
     return laplace_mixture_log_kernel(u - 2 * log(h[1]), constants);
   }
   vector local_outline(vector h, data vector constants) {
     real location = 2 * log(h[1]) + log(constants[1] + 0.5);
-    return with_light_right(outline(location, fmin(constants[1], 1), 0.7), 0.5);
+    // The log density falls as 2 sqrt(E G), and E G is about 1/2 at the location.
+    real tail_rate = sqrt(0.5);
+    return with_light_right(outline(location, fmin(constants[1], 1), tail_rate), 0.5);
   }
 }
 data {
@@ -31,9 +34,8 @@ transformed parameters {
   array[1] vector[groups] hyper = {tau};
 }
 model {
-  for (value in tau_learned) {
-    target += gamma_log_kernel(-2 * log(value), b, 1) - log(value);
-  }
+  inv_square(tau_learned) ~ gamma(b, 1);
+  target += -3 * sum(log(tau_learned)); // the Jacobian of 1 / tau^2
   #include setup/model.stan
 }
 generated quantities {

@@ -4,6 +4,7 @@
 // With p0 of p coefficients expected to be non-zero, tau_scale = p0 / (p - p0) / sqrt(rows of X).
 functions {
   #include setup/functions.stan
+  /** The density of u = log(lambda^2). Here h is {tau, slab}. */
   real local_log_density(real u, vector h, data vector constants) {
     return beta_prime_log_kernel(u - 2 * log(h[1]), 0.5, 0.5);
   }

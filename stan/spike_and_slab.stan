@@ -3,6 +3,7 @@
 //   inclusion ~ Beta(1, 4),  tau ~ C+(0, 3), since a slab as narrow as the noise mimics the spike.
 functions {
   #include setup/functions.stan
+  /** The density of u = log(lambda^2). Here h is {tau, inclusion}, and constants are {nu / 2}. */
   real local_log_density(real u, vector h, data vector constants) {
     return gamma_log_kernel(2 * log(h[1]) - u, constants[1], constants[1]);
   }
@@ -33,9 +34,7 @@ transformed parameters {
   array[2] vector[groups] hyper = {tau, inclusion};
 }
 model {
-  for (value in inclusion_learned) {
-    target += 3 * log1m(value);
-  }
+  inclusion_learned ~ beta(1, 4);
   tau_learned ~ cauchy(0, 3);
   #include setup/model.stan
 }

@@ -1,6 +1,7 @@
 // The Strawderman-Berger prior (Strawderman 1971; Berger 1980): at tau = 1, kappa ~ Beta(1/2, 1).
 functions {
   #include setup/functions.stan
+  /** The density of u = log(lambda^2). Here h is {tau}. */
   real local_log_density(real u, vector h, data vector constants) {
     return beta_prime_log_kernel(u - 2 * log(h[1]), 0.5, 1);
   }

@@ -1,6 +1,7 @@
 // Student's t prior: lambda^2 / tau^2 ~ InvGamma(nu / 2, nu / 2). At nu = 1 it is the Cauchy prior.
 functions {
   #include setup/functions.stan
+  /** The density of u = log(lambda^2). Here h is {tau}, and constants are {nu / 2}. */
   real local_log_density(real u, vector h, data vector constants) {
     return gamma_log_kernel(2 * log(h[1]) - u, constants[1], constants[1]);
   }

@@ -3,6 +3,7 @@
 // As in HIB, a sets the tail and b the peak; the source names them the other way round.
 functions {
   #include setup/functions.stan
+  /** The density of u = log(lambda^2). Here h is {tau}, and constants are {a, b}. */
   real local_log_density(real u, vector h, data vector constants) {
     return beta_prime_log_kernel(u - 2 * log(h[1]), constants[1], constants[2]);
   }

@@ -1,5 +1,6 @@
 int groups = 1;
+int mixtures = as_mixture;
 real log_visible = 2;
 // Resolved as for a billion values, which is to better than 1e-6.
 array[4] int grid = fit_grid(resolution, 1e9, largest, largest, smallest, 6);
-real fine_step = trapezoid_step(resolution[1] + 0.5, 1e-9);
+real fine_step = trapezoid_step(prior_sharpness(resolution) + 0.5, 1e-9);

@@ -1,15 +1,23 @@
-real sigma;
+real sigma = known_sigma;
 vector[p] beta;
 vector[p] kappa; // posterior over prior variance, given the local variances
 {
-  vector[p + 1] u = local_scales(w, gate, of_group(hyper, 1), constants, plan,
-                                 positive_infinity());
-  vector[2 * p + 1] drawn = gaussian_rng(u, design, gram, response, noise);
-  beta = part(drawn, 1, p);
-  kappa = part(drawn, p + 1, 2 * p);
-  sigma = drawn[2 * p + 1];
+  vector[p] prior_sd = exp(0.5 * local_scales(w, gate, of_group(hyper, 1), constants, plan));
+  int side = tall_side > 0 ? p : rows(design);
+  matrix[side, side] whitener = ridge_whitener(design, gram, prior_sd);
+  vector[p] no_push = rep_vector(0, p);
+  if (learn_sigma) {
+    vector[p] centre = ridge_solve(whitener, design, prior_sd, response, no_push);
+    sigma = sqrt(
+                 (ridge_misfit(design, prior_sd, response, centre) + prior_squares)
+                 / chi_square_rng(sigma_df));
+  }
+  beta = prior_sd
+         .* ridge_solve(whitener, design, prior_sd, plus_noise_rng(response, sigma),
+                        plus_noise_rng(no_push, sigma));
+  kappa = ridge_shrinkage(whitener, design, prior_sd);
 }
-real kappa_at_zero = null_shrinkage(of_group(hyper, 1), constants, plan, positive_infinity());
+real kappa_at_zero = null_shrinkage(of_group(hyper, 1), constants, plan);
 array[q] real unshrunk;
 for (back in 1 : q) {
   int k = q + 1 - back;
@@ -23,7 +31,7 @@ array[pointwise * n] real log_lik;
 for (i in 1 : pointwise * n) {
   real rest = y[i];
   for (j in 1 : q + p) {
-    rest -= j <= q ? U[i, j] * unshrunk[j] : X[i, j - q] * beta[j - q];
+    rest -= all_columns[i, j] * (j <= q ? unshrunk[j] : beta[j - q]);
   }
-  log_lik[i] = -0.5 * square(rest / sigma) - log(sigma * sqrt(2 * pi()));
+  log_lik[i] = normal_lpdf(rest | 0, sigma);
 }

@@ -1,5 +1,2 @@
-vector[p + 1] scales = local_scales(w, gate, of_group(hyper, 1), constants, plan,
-                                    positive_infinity());
-vector[p] u = part(scales, 1, p);
-target += scales[p + 1]
-          + along_tangent(u, gaussian_marginal(ticks(u), design, gram, response, noise));
+target += gaussian_log_marginal(local_scales_lp(w, gate, of_group(hyper, 1), constants, plan),
+            design, gram, response, known_sigma, sigma_df, prior_squares);

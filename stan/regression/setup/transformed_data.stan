@@ -1,28 +1,28 @@
 int groups = 1;
 int gates = p * has_atom(constants);
-// The rows of R after the first q are the regression with U projected out, in at most p + 1 rows.
-array[min(n, q + p + 1), q + p + 1] real R = triangular_factor(U, X, y, q, p);
-matrix[size(R) - q, p] design;
-vector[size(R) - q] response;
-array[p] real squares = rep_array(0.0, p);
-for (i in 1 : size(R) - q) {
-  response[i] = R[q + i, q + p + 1];
-  for (j in 1 : p) {
-    design[i, j] = R[q + i, q + j];
-    squares[j] += square(design[i, j]);
+matrix[n, q + p + 1] all_columns;
+for (i in 1 : n) {
+  for (j in 1 : q + p + 1) {
+    all_columns[i, j] = j <= q ? U[i, j] : j <= q + p ? X[i, j - q] : y[i];
   }
 }
+// The rows of R after the first q are the regression with U projected out, in at most p + 1 rows.
+matrix[min(n, q + p + 1), q + p + 1] R = qr_thin_R(all_columns);
 for (k in 1 : q) {
-  if (R[k, k] == 0) {
+  if (square(R[k, k]) <= 1e-28 * dot_self(col(R, k))) {
     reject("the columns of U must be linearly independent, and column ", k, " is not");
   }
 }
-matrix[p <= rows(design) ? p : 0, p <= rows(design) ? p : 0] gram = gram_if_tall(design);
-array[4] real noise = {learn_sigma, observations - q, noise_df, noise_scale};
-array[3] real plan = scale_plan(max(squares), p, resolution);
-real log_visible = plan[1] + 4;
-{
-  // Once glibc has freed one large block it keeps smaller ones, which otherwise go back to the
-  // system after every gradient and double its cost.
-  vector[to_int(fmin(4e6, 8.0 * p * rows(design)))] large_block;
+matrix[rows(R) - q, p] design = block(R, q + 1, q + 1, rows(R) - q, p);
+vector[rows(design)] response = sub_col(R, q + 1, q + p + 1, rows(design));
+int tall_side = p <= rows(design) ? p : 0;
+matrix[tall_side, tall_side] gram;
+if (tall_side > 0) {
+  gram = crossprod(design);
 }
+real known_sigma = learn_sigma ? 0 : noise_scale;
+real sigma_df = observations - q + noise_df;
+real prior_squares = learn_sigma * abs(noise_df) * square(noise_scale);
+array[4] real plan = scale_plan(max(columns_dot_self(design)), p, positive_infinity(),
+                                resolution);
+real log_visible = log_threshold(plan) + 4;
