@@ -3,16 +3,13 @@
 import hashlib
 import logging
 import os
-import platform
 import re
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
 from filelock import FileLock
 
 from .toolchain import (
@@ -28,23 +25,14 @@ _PACKAGE = Path(__file__).parents[1]
 STAN_FOLDER = _PACKAGE / "stan" if (_PACKAGE / "stan").is_dir() else _PACKAGE.parent / "stan"
 
 
-class Setup(NamedTuple):
-    """How the programs of one setup are built."""
-
-    folder: str
-    # Code for this very CPU pays where dense linear algebra is most of the work.
-    native: bool = False
-
-
-SETUPS = {
-    "means": Setup("."),
-    "regression": Setup("regression", native=True),
-    "logistic": Setup("logistic"),
-    "prior": Setup("prior"),
-}
+# Each setup's folder, which goes first on the include path.
+SETUPS = {"means": ".", "regression": "regression", "logistic": "logistic", "prior": "prior"}
 
 # A precompiled header halves a build but costs two, so those who need few models never get one.
 _MODELS_BEFORE_HEADER = 2
+# Under such flags of the user's, CmdStan's own main.o would free memory that is aligned otherwise.
+# Conda's compilers always set -march=nocona or core2, which is harmless.
+_WIDE_VECTORS = re.compile(r"-mavx|-march=(?!nocona|core2)")
 
 log = logging.getLogger("anhib_stan")
 
@@ -56,7 +44,7 @@ def program_text(
 
     `wrap` makes the replacement from an included file's name, path and text.
     """
-    folders = [STAN_FOLDER / SETUPS[setup].folder, STAN_FOLDER, stan_file.parent]
+    folders = [STAN_FOLDER / SETUPS[setup], STAN_FOLDER, stan_file.parent]
 
     def expand(path: Path) -> str:
         return re.sub(r"(?m)^ *#include +(\S+).*\n", included, path.read_text(encoding="utf-8"))
@@ -71,13 +59,13 @@ def program_text(
 
 
 def executable(stan_file: Path, setup: str) -> Path:
-    """The built model. Its name depends on the source, the options, CmdStan and the CPU."""
+    """The built model. Its name depends on the source, CmdStan, the compiler and its flags."""
     cmdstan, text = find_cmdstan(), program_text(stan_file, setup)
-    native = SETUPS[setup].native and platform.machine() == "x86_64"
-    cpu = native and np.show_config(mode="dicts")["SIMD Extensions"]
-    compiler = _digest(cmdstan.path, cmdstan.version, cpu)
+    # Range checks turn a slip in a user's own file into a message. Ours are tested, and run faster.
+    checked = not stan_file.resolve().is_relative_to(STAN_FOLDER.resolve())
+    compiler = _digest(cmdstan.fingerprint())
     code = re.findall(r"\w+|\S", re.sub(r"//.*|/\*[\s\S]*?\*/", "", text))
-    name = f"{stan_file.stem}-{setup}-{_digest(code, compiler)}"
+    name = f"{stan_file.stem}-{setup}-{_digest(code, compiler, checked)}"
     target = cache_folder() / "models" / f"{name}{EXECUTABLE_SUFFIX}"
     if target.exists():
         return target
@@ -86,8 +74,8 @@ def executable(stan_file: Path, setup: str) -> Path:
         if not target.exists():
             log.warning("Compiling %s for %s. This happens once.", stan_file.stem, setup)
             built = [path for path in target.parent.iterdir() if path.suffix == EXECUTABLE_SUFFIX]
-            options = _shared_parts(cmdstan, compiler, native, len(built) >= _MODELS_BEFORE_HEADER)
-            _compile(cmdstan, text, options, target)
+            header = not checked and len(built) >= _MODELS_BEFORE_HEADER
+            _compile(cmdstan, text, _shared_parts(cmdstan, compiler, checked, header), target)
     return target
 
 
@@ -95,16 +83,15 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def _shared_parts(cmdstan: CmdStan, compiler: str, native: bool, header: bool) -> list[str]:
-    """Build what all models of one compiler and CPU share, and return the options to use it."""
+def _shared_parts(cmdstan: CmdStan, compiler: str, checked: bool, header: bool) -> list[str]:
+    """Build what all models of one compiler share, and return the options to use it."""
     folder = workshop_folder() / f"parts-{compiler}"
     parts = {}
-    if native:
-        # CmdStan's own main.o is generic, and would free memory that we aligned differently.
+    if _WIDE_VECTORS.search(os.environ.get("CXXFLAGS", "")):
         parts["CMDSTAN_MAIN_O"] = folder / "main" / "main.o"
     if header:
         parts["PRECOMPILED_MODEL_HEADER"] = folder / "stan/model/model_header.hpp.gch/header.gch"
-    flags = "-DSTAN_NO_RANGE_CHECKS" + native * " -march=native"
+    flags = "" if checked else "-DSTAN_NO_RANGE_CHECKS"
     options = [
         f"CXXFLAGS_OPTIM={flags}" + header * f" -I {folder.as_posix()}",
         f"PRECOMPILED_HEADERS={str(header).lower()}",

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import platform
 import re
 import shutil
 import tempfile
@@ -21,7 +22,10 @@ INSTALL_HINT = (
     f"{OLDEST_VERSION[0]}.{OLDEST_VERSION[1]} or newer."
 )
 EXECUTABLE_SUFFIX = ".exe" if os.name == "nt" else ""
-_CONDA_BIN = "Library/bin" if os.name == "nt" else "bin"
+# Where a conda prefix keeps its programs, CmdStan's folder first. On Windows, make is in usr/bin.
+_CONDA_FOLDERS = {"Windows": ("Library/bin", "Library/usr/bin", "Library/mingw-w64/bin")}
+# The variables by which CmdStan's makefiles can be told to build differently.
+_BUILD_VARIABLES = re.compile(r"(CXX|CPP|LD)FLAGS\w*|LDLIBS\w*|STANCFLAGS|STAN_(?!NUM_|TBB)\w+|O")
 
 log = logging.getLogger("anhib_stan")
 
@@ -48,15 +52,45 @@ class CmdStan:
         found = re.search(r"CMDSTAN_VERSION := ([\d.]+)", (self.path / "makefile").read_text())
         return tuple(int(part) for part in found[1].split(".")) if found else ()
 
+    @property
+    def tool_folders(self) -> list[Path]:
+        """Where a conda CmdStan has its compiler, its make and, on Windows, its DLLs."""
+        prefix = self.path.joinpath("..", *[".."] * len(Path(_conda_folders()[0]).parts)).resolve()
+        return [prefix / name for name in _conda_folders() if (prefix / "conda-meta").is_dir()]
+
     def environment(self) -> dict[str, str]:
         """The variables to build under. A conda CmdStan links only with its own compiler."""
         variables = dict(os.environ, CMDSTAN=str(self.path))
-        tools = self.path.parent
-        if (tools.parents[_CONDA_BIN.count("/")] / "conda-meta").is_dir():
+        for tools in reversed(self.tool_folders):
             variables["PATH"] = os.pathsep.join([str(tools), variables.get("PATH", "")])
             for compiler in [*tools.glob("*-conda-*-c++"), *tools.glob("*-apple-*-clang++")]:
                 variables["CXX"] = compiler.name
         return variables
+
+    def fingerprint(self) -> list[object]:
+        """All that decides what a build gives, besides the model and our own options."""
+        variables, local = self.environment(), self.path / "make" / "local"
+        named = variables.get("CXX") or "g++"
+        found = shutil.which(named.split()[-1], path=variables.get("PATH"))
+        return [
+            [self.path, self.version, platform.system(), platform.machine()],
+            [named, found and (Path(found).resolve(), Path(found).stat().st_size)],
+            sorted(item for item in variables.items() if _BUILD_VARIABLES.fullmatch(item[0])),
+            local.is_file() and local.read_bytes(),
+        ]
+
+    def expose_libraries(self) -> None:
+        """Let built models start. Windows finds their DLLs through PATH."""
+        if platform.system() == "Windows":
+            # Without STAN_TBB, CmdStanPy would look for a CmdStan of its own to find TBB in.
+            folders = self.tool_folders or [self.path / "stan/lib/stan_math/lib/tbb"]
+            os.environ.setdefault("STAN_TBB", str(folders[0]))
+            listed = [*os.environ.get("PATH", "").split(os.pathsep), *map(str, folders)]
+            os.environ["PATH"] = os.pathsep.join(dict.fromkeys(listed))
+
+
+def _conda_folders() -> tuple[str, ...]:
+    return _CONDA_FOLDERS.get(platform.system(), ("bin",))
 
 
 def cache_folder() -> Path:
@@ -70,7 +104,7 @@ def cache_folder() -> Path:
 def workshop_folder() -> Path:
     """Where make works: the cache, unless make cannot spell its path."""
     cache = cache_folder()
-    if not re.search(r"[\s#$%&'();]", str(cache)):
+    if not re.search(r"[\s#$%&'();=,]|(?<!^\w):", str(cache)):
         return cache
     if os.name == "nt":
         return Path(cmdstanpy.utils.windows_short_path(str(cache)))
@@ -98,8 +132,10 @@ def find_cmdstan(*, may_install: bool = False) -> CmdStan:
     if usable := [cmdstan for cmdstan in owned if cmdstan.version >= OLDEST_VERSION]:
         return max(usable, key=lambda cmdstan: cmdstan.version)
 
-    prefix = workshop_folder() / f"cmdstan-{INSTALLED_VERSION}"
-    cmdstan, finished = CmdStan(prefix / _CONDA_BIN / "cmdstan"), prefix / "finished"
+    prefix = (
+        workshop_folder() / f"cmdstan-{INSTALLED_VERSION}-{platform.system()}-{platform.machine()}"
+    )
+    cmdstan, finished = CmdStan(prefix / _conda_folders()[0] / "cmdstan"), prefix / "finished"
     if finished.exists() and cmdstan.version:
         return cmdstan
     if not may_install and os.environ.get("ANHIB_STAN_NO_DOWNLOAD", "") not in ("", "0"):
