@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .backend.build import STAN_FOLDER
-from .inputs import check_name, check_number
+from .inputs import brief, check_name, check_number
 
 
 class Problem(NamedTuple):
@@ -20,6 +20,28 @@ class Problem(NamedTuple):
     observations: int
     # The precision, in units of 1 / sigma^2, with which the data measure one coefficient.
     information: float = 1.0
+
+
+class Signals(NamedTuple):
+    """What stands out in the data, in units of the noise. Each field has a value for each group."""
+
+    # The share of values that are clear of the noise, kept above 0, and their typical size.
+    share: np.ndarray
+    size: np.ndarray
+    # How many values are so far out that no noise or shoulder of a prior could pass for them.
+    far: np.ndarray
+    # The mean and the largest size of all values, plus 1.
+    mean_size: np.ndarray
+    largest: np.ndarray
+
+    @property
+    def has_outliers(self) -> bool:
+        """Whether a scale that starts near 1 would stall on its way to the largest value."""
+        return bool(self.largest.max() > 100)
+
+
+# Initial values for some of a Stan file's parameters, each with a value for each group.
+Start = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -55,17 +77,22 @@ class Prior:
             for name, value in dataclasses.asdict(self).items()
         }
 
-    def start(self, mean_size: np.ndarray, largest: np.ndarray) -> dict[str, Any]:
-        """Initial values for groups of means with huge outliers. Heavy tails need none."""
-        return {}
+    def starts(self, signals: Signals) -> list[Start]:
+        """Where chains should start: once near each mode that the posterior may have.
+
+        The likeliest comes first. With none, Stan starts at random. With several, the modes that
+        they lead to are weighed.
+        """
+        return []
 
 
 @dataclass(frozen=True)
 class _LightTailed(Prior):
     """A prior whose scale must grow to reach an outlier, and which would stall on the way."""
 
-    def start(self, mean_size: np.ndarray, largest: np.ndarray) -> dict[str, Any]:
-        return {"tau_learned": mean_size} if "tau" in self.learned else {}
+    def starts(self, signals: Signals) -> list[Start]:
+        stalls = signals.has_outliers and "tau" in self.learned
+        return [{"tau_learned": signals.mean_size}] if stalls else []
 
 
 def _shape(default: float | None) -> Any:
@@ -85,6 +112,25 @@ class ANHIB(Prior):
     alpha0: float = 1.0
     beta0: float = 1.0
     tau: float | None = None
+
+    def starts(self, signals: Signals) -> list[Start]:
+        """Far signals fit a small tau with very heavy tails, and also a tau of their own size with
+        a tiny b. The prior on a + b leaves a deep valley between the two.
+        """
+
+        # The values of a and of the small tau are typical of each mode on simulated data.
+        def start(large: np.ndarray) -> Start:
+            return {
+                "a": np.where(large, 0.9, 0.4),
+                "signal_log_odds": np.log(signals.share) - large * np.log(signals.size) / 2,
+                "tau_learned": np.where(large, signals.size, 0.3),
+            }
+
+        if self.tau is not None:
+            return []
+        # From about seven far signals up, the large tau usually has more of the mass.
+        likelier = signals.far >= 7
+        return [start(likelier), start(~likelier)] if signals.far.any() else [start(likelier)]
 
 
 @dataclass(frozen=True)
@@ -236,8 +282,9 @@ class RegularizedHorseshoe(Prior):
         tau_scale = expected / (size - expected) / math.sqrt(problem.information)
         return super().stan_data(problem) | {"tau_scale": tau_scale}
 
-    def start(self, mean_size: np.ndarray, largest: np.ndarray) -> dict[str, Any]:
-        return {"slab_variance": (largest / self.slab_scale) ** 2}
+    def starts(self, signals: Signals) -> list[Start]:
+        start = {"slab_variance": (signals.largest / self.slab_scale) ** 2}
+        return [start] if signals.has_outliers else []
 
 
 @dataclass(frozen=True)
@@ -284,7 +331,7 @@ def as_prior(prior: str | Prior) -> Prior:
     if isinstance(prior, Prior):
         return prior
     if not isinstance(prior, str):
-        raise TypeError(f"prior must be a name or an object such as ANHIB(), not {prior!r}.")
+        raise TypeError(f"prior must be a name or an object such as ANHIB(), not {brief(prior)}.")
     return PRIORS[check_name("prior", prior, PRIORS)]()
 
 

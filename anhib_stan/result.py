@@ -62,23 +62,31 @@ def make_result(
     """Build the result from groups of variables, and warn if it did not converge."""
     if run.faults:
         warnings.warn(run.faults, ConvergenceWarning, stacklevel=3)
-    chains, draws = run.stats["lp"].shape
+    chains, draws = run.stats["diverging"].shape
     # Shared, so that a long index is built once.
     shared = xr.Dataset(coords={"chain": np.arange(chains), "draw": np.arange(draws), **coords})
     stats = {name: (DRAW_DIMS, values) for name, values in run.stats.items()}
+    records = {name: _table(name.removesuffix("s"), rows) for name, rows in run.records.items()}
     datasets: dict[str, Any] = {}
-    for name, variables in {**groups, "sample_stats": stats}.items():
+    for name, variables in {**groups, **records, "sample_stats": stats}.items():
         if variables:
             dataset = xr.Dataset(variables, attrs={"inference_library": "anhib_stan"})
-            unused = [dim for dim in shared.dims if dim not in dataset.dims]
+            unused = [
+                dim for dim in shared.dims if dim not in dataset.dims or dim in dataset.coords
+            ]
             datasets[name] = dataset.assign_coords(shared.drop_vars(unused).coords)
     described = {"format_version": FORMAT_VERSION, "setup": setup, "prior": repr(prior)}
-    return _container(
+    return container(
         datasets, described | {"seed": sampler.seed, "convergence_warning": run.faults} | attrs
     )
 
 
-def _container(datasets: dict[str, Any], attrs: dict[str, Any]) -> Result:
+def _table(dim: str, rows: list[dict[str, Any]]) -> Variables:
+    return {column: (dim, [row[column] for row in rows]) for column in (rows[0] if rows else ())}
+
+
+def container(datasets: dict[str, Any], attrs: dict[str, Any]) -> Result:
+    """These groups in the container of whichever ArviZ is installed."""
     import arviz
 
     if arviz.__version__.startswith("0."):

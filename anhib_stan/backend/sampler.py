@@ -1,14 +1,17 @@
 """Run NUTS through CmdStanPy."""
 
 import contextlib
-import dataclasses
+import errno
 import functools
 import inspect
+import logging
 import secrets
 import shutil
+import subprocess
+import sys
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,8 @@ import psutil
 
 from ..inputs import check_count, check_name
 from .build import executable
-from .diagnostics import convergence_faults
+from .diagnostics import Fault, describe, find_faults
+from .toolchain import find_cmdstan
 
 _MOST_RUNS, _LONGER, _AMPLE_DRAWS = 4, 3, 2000
 _WINDOWS = ("adapt_init_phase", "adapt_metric_window", "adapt_step_size")
@@ -33,6 +37,11 @@ _SAMPLE_STATS = {
 }
 _OURS = {"self", "data", "chains", "seed", "iter_warmup", "iter_sampling", "show_progress"}
 _OPTIONS = sorted(set(inspect.signature(cmdstanpy.CmdStanModel.sample).parameters) - _OURS)
+_REFUSED = {
+    "save_warmup": "a result holds no warm-up draws",
+    "fixed_param": "the draws would not be the posterior's; fix a hyperparameter in the prior",
+}
+_STANS_MAX_TREEDEPTH = 10
 _ARGUMENTS = ["chains", "draws", "warmup", "seed", "progress"]
 
 
@@ -50,6 +59,13 @@ class Run:
     stats: dict[str, np.ndarray]
     # What is wrong with its convergence, once that has been checked.
     faults: str = ""
+    # If asked for: the parameters as NUTS sees them, under CmdStan's names such as "a.2".
+    unconstrained: dict[str, np.ndarray] = field(default_factory=dict)
+    # What the runs that were mixed into this one showed, and its own draws would hide.
+    hidden_faults: tuple[Fault, ...] = ()
+    dropped_divergences: int = 0
+    # What the fit decided for itself. Each list of rows becomes a group of the result.
+    records: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
 
 # Picks the draws whose convergence matters, under the names that the user will see.
@@ -74,6 +90,9 @@ class Sampler:
         seed = secrets.randbits(31) if self.seed is None else self.seed
         self.seed = check_count("seed", seed, 0, 2**32 - 1)
         check_options(self.options, _ARGUMENTS)
+        for option, reason in _REFUSED.items():
+            if self.options.get(option):
+                raise ValueError(f"{option} is refused, since {reason}.")
 
     @property
     def total_draws(self) -> int:
@@ -95,21 +114,39 @@ class Sampler:
 
         Divergences get smaller steps, and slow mixing gets one longer run, thinned to the same
         size. Neither overrides the user, who may also have chosen a run too short to judge.
+        The run with the fewest faults is returned, with a record of them all.
         """
         may_slow = self.warmup > 0 and not self.options.keys() & {"adapt_delta", "adapt_engaged"}
         may_thin = self.total_draws >= _AMPLE_DRAWS and "thin" not in self.options
         thin = 1
-        for _ in range(_MOST_RUNS if retry else 1):
+        rows: list[dict[str, Any]] = []
+        best: tuple[tuple[int, int], int, Run] | None = None
+        for number in range(_MOST_RUNS if retry else 1):
             run = sample(adapt_delta=adapt_delta, thin=thin)
-            faults = convergence_faults(watched(run.variables), run.stats)
-            diverged = run.stats["diverging"].any()
-            if diverged and may_slow:
+            faults = find_faults(watched(run.variables), run.stats, run.dropped_divergences)
+            faults += run.hidden_faults
+            divergences = int(run.stats["diverging"].sum()) + run.dropped_divergences
+            rows.append(
+                {
+                    "adapt_delta": float(self.options.get("adapt_delta") or adapt_delta),
+                    "thin": int(self.options.get("thin") or thin),
+                    "divergences": divergences,
+                    "faults": "; ".join(fault.text for fault in faults),
+                }
+            )
+            if best is None or (len(faults), divergences) <= best[0]:
+                best = (len(faults), divergences), number, replace(run, faults=describe(faults))
+            slow = any(fault.kind != "tree depth" for fault in faults)
+            if divergences and may_slow:
                 adapt_delta = 1 - (1 - adapt_delta) / 4
-            elif faults and not diverged and may_thin and thin == 1:
+            elif slow and not divergences and may_thin and thin == 1:
                 thin = _LONGER
             else:
                 break
-        return dataclasses.replace(run, faults=faults)
+        assert best is not None
+        _, kept, run = best
+        rows = [row | {"kept": int(number == kept)} for number, row in enumerate(rows)]
+        return replace(run, records=run.records | {"runs": rows})
 
     def sample(
         self,
@@ -119,6 +156,7 @@ class Sampler:
         *,
         slow: bool = False,
         thin: int = 1,
+        unconstrained: bool = False,
         **defaults: Any,
     ) -> Run:
         """One run, `thin` times as long as was asked for and thinned to that size.
@@ -126,6 +164,9 @@ class Sampler:
         `defaults` are CmdStanPy options that the user's override. A `slow` run shows progress bars.
         """
         model = _load(executable(stan_file, setup))
+        if self.options.get("inv_metric") is not None:
+            # CmdStanPy tells the kind of metric from its shape.
+            defaults.pop("metric", None)
         options: dict[str, Any] = {"adapt_engaged": self.warmup > 0, "inits": 0.5, "thin": thin}
         options |= defaults | self.options
         if 100 <= self.warmup < 400 and not options.keys() & _WINDOWS:
@@ -137,42 +178,103 @@ class Sampler:
         if not options["adapt_engaged"]:
             options = {k: v for k, v in options.items() if not k.startswith("adapt_")}
             options["adapt_engaged"] = False
-        folder = tempfile.mkdtemp(prefix="anhib-stan-")
-        options.setdefault("output_dir", folder)
-        try:
-            cmdstanpy.write_stan_json(str(Path(folder, "data.json")), data)
-            # Our own diagnostics say, in one warning, what CmdStanPy would log.
-            with cmdstanpy.disable_logging():
+        options["save_diagnostics"] = unconstrained or options.get("save_diagnostics", False)
+        with _scratch_folder() as folder, _cmdstanpy_silenced():
+            options.setdefault("output_dir", folder)
+            # Runs that share an output_dir can start within the same second.
+            stamp = secrets.token_hex(4)
+            options["time_fmt"] = f"{options.get('time_fmt', '%Y%m%d%H%M%S')}-{stamp}"
+            cmdstanpy.write_stan_json(str(folder / "data.json"), data)
+            try:
                 fit = model.sample(
-                    data=Path(folder, "data.json"),
+                    data=folder / "data.json",
                     chains=self.chains,
                     seed=self.seed,
                     iter_warmup=self.warmup,
                     iter_sampling=self.draws * thin,
-                    show_progress=self.progress and slow,
+                    show_progress=self.progress and slow and _someone_is_watching(),
                     **options,
                 )
-                return _read(fit)
-        except RuntimeError as error:
-            # CmdStanPy's message points to files that are about to be removed.
-            logs = sorted(Path(options["output_dir"]).glob("*stdout*"))
-            error.add_note("".join(log.read_text(errors="replace")[-1000:] for log in logs[:1]))
-            raise
-        except BaseException:
-            # Without their data, chains that are still queued end at once.
-            shutil.rmtree(folder, ignore_errors=True)
-            _stop_chains(folder)
-            raise
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            except RuntimeError as error:
+                # CmdStanPy's message points to files that are about to be removed.
+                error.add_note(_failed_log(Path(options["output_dir"]).glob(f"*{stamp}*stdout*")))
+                raise
+            return _read(fit, options.get("max_treedepth") or _STANS_MAX_TREEDEPTH, unconstrained)
+
+
+def log_densities(
+    stan_file: Path, setup: str, data: Mapping[str, Any], points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log density that NUTS follows, and its gradient, at each row of unconstrained values."""
+    # CmdStanPy's log_prob takes only one point, and only constrained.
+    model = _load(executable(stan_file, setup))
+    with _scratch_folder() as folder:
+        cmdstanpy.write_stan_json(str(folder / "data.json"), data)
+        cmdstanpy.write_stan_json(str(folder / "points.json"), {"params_r": points})
+        command = "log_prob unconstrained_params=points.json data file=data.json output sig_figs=17"
+        finished = subprocess.run(
+            [str(model.exe_file), *command.split()], cwd=folder, capture_output=True, text=True
+        )
+        if finished.returncode:
+            raise RuntimeError(f"Stan could not evaluate the density:\n{finished.stderr[-1000:]}")
+        table = _read_csv(folder / "output.csv")[1]
+    return table[:, 0], table[:, 1:]
+
+
+@contextlib.contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """A folder that is gone afterwards, with any CmdStan process that was working in it."""
+    folder = tempfile.mkdtemp(prefix="anhib-stan-")
+    try:
+        yield Path(folder)
+    except Exception:
+        # CmdStan does not notice a failed write, so a full disk shows as any kind of error.
+        if shutil.disk_usage(folder).free < 2**20:
+            message = "No space is left for Stan's draws. Free some, or set TMPDIR to another disk"
+            raise OSError(errno.ENOSPC, message, str(Path(folder).parent)) from None
+        raise
+    except BaseException:
+        # Without their data, chains that are still queued end at once.
+        shutil.rmtree(folder, ignore_errors=True)
+        _stop_chains(folder)
+        raise
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _cmdstanpy_silenced() -> Iterator[None]:
+    """Our own diagnostics say, in one warning, what CmdStanPy would log."""
+
+    # Each run has a filter of its own, so that runs in several threads may end in any order.
+    def nothing(_: logging.LogRecord) -> bool:
+        return False
+
+    logging.getLogger("cmdstanpy").addFilter(nothing)
+    try:
+        yield
+    finally:
+        logging.getLogger("cmdstanpy").removeFilter(nothing)
+
+
+def _someone_is_watching() -> bool:
+    """CmdStanPy's progress bars would also go to logs and pipes."""
+    return "ipykernel" in sys.modules or all(s and s.isatty() for s in (sys.stdout, sys.stderr))
+
+
+def _failed_log(paths: Iterable[Path]) -> str:
+    """The end of the first log that stops short."""
+    logs = (path.read_text(errors="replace") for path in sorted(paths))
+    return next((log[-1000:] for log in logs if "Elapsed Time" not in log), "")
 
 
 @functools.cache
 def _load(path: Path) -> cmdstanpy.CmdStanModel:
+    find_cmdstan().expose_libraries()
     return cmdstanpy.CmdStanModel(exe_file=path)
 
 
-def _read(fit: cmdstanpy.CmdStanMCMC) -> Run:
+def _read(fit: cmdstanpy.CmdStanMCMC, max_treedepth: int, unconstrained: bool) -> Run:
     table = fit.draws().swapaxes(0, 1)
     variables = {name: var.extract_reshape(table) for name, var in fit.metadata.stan_vars.items()}
     stats: dict[str, np.ndarray] = {
@@ -180,7 +282,21 @@ def _read(fit: cmdstanpy.CmdStanMCMC) -> Run:
         for column, (name, kind) in _SAMPLE_STATS.items()
         if column in fit.column_names
     }
-    return Run(variables, stats)
+    if "tree_depth" in stats:
+        stats["reached_max_treedepth"] = stats["tree_depth"] >= max_treedepth
+    if not unconstrained:
+        return Run(variables, stats)
+    names, chains = zip(*map(_read_csv, fit.diagnostic_files or []), strict=True)
+    # After the sampler's own columns come the parameters, their momenta and their gradients.
+    first = sum(name.endswith("__") for name in names[0])
+    columns = range(first, first + (len(names[0]) - first) // 3)
+    values = np.stack(chains)
+    return Run(variables, stats, unconstrained={names[0][at]: values[..., at] for at in columns})
+
+
+def _read_csv(path: str | Path) -> tuple[list[str], np.ndarray]:
+    header, *rows = (line for line in Path(path).read_bytes().splitlines() if line[:1] != b"#")
+    return header.decode().split(","), np.loadtxt(rows, delimiter=",", ndmin=2)
 
 
 def _stop_chains(folder: str) -> None:

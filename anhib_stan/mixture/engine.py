@@ -1,21 +1,22 @@
 """Sample the hyperparameters of groups of normal means."""
 
-import functools
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from ..backend.sampler import Run, Sampler
-from ..priors import ANHIB, Prior, Problem
-from . import modes
+from ..priors import Prior, Problem, Signals
+from .modes import ModalModel
 from .normals import Mixture
 
 MAX_NOISE_UNITS = 1e30
 # Beyond this many values, a frequency table is quicker to hand to Stan than the values.
 _TABULATE_FROM = 2000
+# A value this many standard errors out is taken for a signal, and this many for a far one.
+_CLEAR, _FAR = 4.5, 12.0
 
 
 class Group(NamedTuple):
@@ -24,8 +25,8 @@ class Group(NamedTuple):
     z: np.ndarray
     # Relative standard errors, or None if they are all 1.
     se: np.ndarray | None = None
-    # How many times each value counts.
-    weight: float = 1.0
+    # How many times each value counts: one number for all, or one for each.
+    weight: float | np.ndarray = 1.0
 
 
 def sample_groups(
@@ -36,29 +37,26 @@ def sample_groups(
     learn_sigma: bool = False,
     learn_center: bool = False,
     adapt_delta: float = 0.9,
+    problem: Problem | None = None,
+    retry: bool = True,
 ) -> tuple[Run, list[Mixture]]:
-    """One run for all groups, and each group's mixture."""
+    """One run for all groups, and each group's mixture.
+
+    `problem` sets the defaults of some priors. Unless it is given, each value is a coefficient.
+    """
     largest = np.max([np.abs(group.z).max() for group in groups])
     if not largest <= MAX_NOISE_UNITS:
         raise ValueError(
             f"The data reach {largest:.3g} times sigma, and the limit is {MAX_NOISE_UNITS:g}."
         )
-    size = max(1, round(sum(len(group.z) * group.weight for group in groups)))
     tables = [tabulate(group) for group in groups]
-    data = prior.stan_data(Problem(size, size)) | means_data(tables, learn_sigma, learn_center)
-    sample = functools.partial(
-        sampler.sample,
-        prior.stan_file,
-        "means",
-        data,
-        slow=len(groups) * sampler.iterations > 50_000,
-        metric="dense_e" if len(groups) == 1 else "diag_e",
-    )
+    size = max(1, round(sum(table[2].sum() for table in tables)))
+    data = prior.stan_data(problem or Problem(size, size))
+    data |= means_data(tables, learn_sigma, learn_center)
     names = [*prior.learned, *["sigma"] * learn_sigma, *["center"] * learn_center]
+    model = ModalModel(prior.stan_file, data, prior.starts(find_signals(tables)), names, sampler)
     run = sampler.converge(
-        _started(sample, prior, tables, sampler),
-        lambda drawn: {name: drawn[name] for name in names},
-        adapt_delta,
+        model.sample, lambda drawn: {name: drawn[name] for name in names}, adapt_delta, retry
     )
     mixtures = read_mixtures(run, len(groups))
     for mixture, table in zip(mixtures, tables, strict=True):
@@ -92,22 +90,24 @@ def means_data(
 
 def read_mixtures(run: Run, groups: int) -> list[Mixture]:
     """Each group's mixture, with the chains joined."""
-    scale, shift = run.variables["sigma"].ravel(), run.variables["center"].ravel()
-    rows = run.variables["mixture"].reshape(len(scale), groups, -1)
-    return [Mixture.from_stan(rows[:, g], scale, shift) for g in range(groups)]
+    return [Mixture.from_run(run, group) for group in range(groups)]
 
 
-def _started(
-    sample: Callable[..., Run], prior: Prior, tables: list[np.ndarray], sampler: Sampler
-) -> Callable[..., Run]:
-    """`sample` with the initial values that far signals call for."""
-    if isinstance(prior, ANHIB) and prior.tau is None:
-        return modes.across_modes(sample, tables, sampler)
-    peaks = np.array([np.abs(table[0]).max() for table in tables])
-    sizes = np.array([np.average(np.abs(table[0]), weights=table[2]) for table in tables])
-    if peaks.max() > 100 and (start := prior.start(sizes + 1, peaks + 1)):
-        return functools.partial(sample, inits=start)
-    return sample
+def find_signals(tables: Sequence[np.ndarray]) -> Signals:
+    """What a prior's `starts` is told of each group's table."""
+
+    def of_group(z: np.ndarray, se: np.ndarray, count: np.ndarray) -> list[float]:
+        size = np.abs(z)
+        clear = count * ((size > _CLEAR * se) + 1e-12)
+        return [
+            (clear.sum() + 1) / (count.sum() + 1),
+            np.exp(np.average(np.log1p(size), weights=clear)),
+            count @ (size > _FAR * se),
+            np.average(size, weights=count) + 1,
+            size.max() + 1,
+        ]
+
+    return Signals(*np.transpose([of_group(*table[:3]) for table in tables]))
 
 
 def _warn_if_unresolved(prior: Prior, mixture: Mixture, z: float, se: float) -> None:
@@ -132,7 +132,7 @@ def tabulate(group: Group) -> np.ndarray:
     """
     z = group.z
     se = np.broadcast_to(1.0, z.shape) if group.se is None else group.se
-    if len(z) <= _TABULATE_FROM:
+    if len(z) <= _TABULATE_FROM or np.ndim(group.weight):
         return np.stack([z, se, np.full(len(z), group.weight)])
     bins = np.floor(64 * np.arcsinh(z / se))
     if group.se is not None:

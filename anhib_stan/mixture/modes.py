@@ -1,109 +1,206 @@
-"""The two modes of ANHIB's hyperparameters, between which NUTS cannot cross.
+"""Sample hyperparameters whose posterior has modes between which NUTS cannot cross.
 
-Signals far above the noise fit a small tau with very heavy tails, and also a tau of their own size
-with a tiny b. The prior on a + b leaves a deep valley between the two.
+Chains begin at each of a prior's starts. Where a valley parts a group's draws, its modes are
+weighed, and the draws are mixed in proportion to their masses.
 """
 
-import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, gammaincinv, logsumexp
+from scipy.special import softmax
 
-from ..backend.diagnostics import MAX_RHAT, rhat
-from ..backend.sampler import Run, Sampler
+from ..backend.diagnostics import Fault, mixing_faults
+from ..backend.sampler import Run, Sampler, log_densities
+from ..priors import Start
+from .valleys import find_modes, log_mass
 
-# A value this many standard errors out is taken for a signal, and this many for a far one.
-_CLEAR, _FAR = 4.5, 12.0
-# From this many far signals up, the mode with the large tau usually has more of the mass.
-_MANY_FAR = 7
-_FEWEST_DRAWS = 40
-_ELLIPSOID_MASS = 0.75
+# A scout is one short chain, long enough to tell whether its mode matters.
+_SCOUT_WARMUP, _SCOUT_DRAWS = 100, 100
+# This many draws of a mode give its mass to a few percent.
+_WEIGHED_DRAWS = 1000
+# Lighter modes are too few draws to judge, and the lightest are too light for a divergence to tell.
+_JUDGED_WEIGHT, _NEGLIGIBLE_WEIGHT = 0.1, 1e-4
 
 
-def across_modes(
-    sample: Callable[..., Run], tables: Sequence[np.ndarray], sampler: Sampler
-) -> Callable[..., Run]:
-    """`sample`, made to find both modes of one group, or the likelier mode of each of several."""
-    far, share, size = np.transpose([_signals(*table) for table in tables])
+class _Mode(NamedTuple):
+    # Its draws among those of all runs.
+    rows: np.ndarray
+    weight: float
 
-    def start(large: Any) -> dict[str, Any]:
-        return {
-            "a": np.where(large, 0.9, 0.4),
-            "signal_log_odds": np.log(share) - large * np.log(size) / 2,
-            "tau_learned": np.where(large, size, 0.3),
+
+class _Draws(NamedTuple):
+    """The draws of several runs, chain after chain along the first axis."""
+
+    variables: dict[str, np.ndarray]
+    stats: dict[str, np.ndarray]
+    unconstrained: dict[str, np.ndarray]
+    chain: np.ndarray
+
+
+@dataclass(frozen=True)
+class ModalModel:
+    """The normal-means program with its data. A variable's last axis, if any, is the group."""
+
+    stan_file: Path
+    data: dict[str, Any]
+    starts: Sequence[Start]
+    # The variables whose convergence matters.
+    watched: Sequence[str]
+    sampler: Sampler
+
+    @property
+    def groups(self) -> int:
+        return int(self.data["groups"])
+
+    def sample(self, **tuning: Any) -> Run:
+        """One run that visits each mode in proportion to its mass."""
+        sampler, starts = self.sampler, list(self.starts)
+        if len(starts) < 2 or "inits" in sampler.options:
+            return self._run(sampler, **tuning, **({"inits": starts[0]} if starts else {}))
+        tuning["unconstrained"] = True
+        # With several groups, some would nearly always lose half their draws to a light mode.
+        shared_out = self.groups == 1 and sampler.chains >= len(starts)
+        inits = (starts * sampler.chains)[: sampler.chains] if shared_out else starts[0]
+        runs = [self._run(sampler, inits=inits, **tuning)]
+        if not shared_out:
+            runs += [self._scout(start, tuning["adapt_delta"]) for start in starts[1:]]
+        for number in range(len(starts) + 1):
+            draws = _joined(runs)
+            modes = self._modes(draws)
+            if not modes:
+                return runs[0]
+            if number == len(starts) or not (start := self._start_where_short(draws, modes)):
+                break
+            runs.append(self._run(self._reseeded(len(runs)), inits=start, **tuning))
+        return self._mix(draws, modes, runs[0].stats["diverging"].shape)
+
+    def _run(self, sampler: Sampler, **options: Any) -> Run:
+        slow = self.groups * sampler.iterations > 50_000
+        metric = "dense_e" if self.groups == 1 else "diag_e"
+        return sampler.sample(
+            self.stan_file, "means", self.data, slow=slow, metric=metric, **options
+        )
+
+    def _reseeded(self, stream: int) -> Sampler:
+        return replace(self.sampler, seed=int(self.sampler.rng(100 + stream).integers(2**31)))
+
+    def _scout(self, start: Start, adapt_delta: float) -> Run:
+        scout = Sampler(1, _SCOUT_DRAWS, _SCOUT_WARMUP, self._reseeded(0).seed, progress=False)
+        return self._run(scout, inits=start, adapt_delta=adapt_delta, unconstrained=True)
+
+    def _group_of(self, draws: _Draws, coordinate: str) -> int | None:
+        """The group that an unconstrained coordinate belongs to, or None if all share it."""
+        if self.groups == 1:
+            return 0
+        name, *indexes = coordinate.split(".")
+        return int(indexes[-1]) - 1 if self._by_group(draws.variables[name]) else None
+
+    def _by_group(self, values: np.ndarray) -> bool:
+        return values.shape[1:][-1:] == (self.groups,)
+
+    def _modes(self, draws: _Draws) -> dict[int, list[_Mode]]:
+        """The modes of each group that has several."""
+        points = np.column_stack(list(draws.unconstrained.values()))
+        owners = np.array([self._group_of(draws, name) for name in draws.unconstrained])
+        found = {}
+        for group in range(self.groups):
+            if len(modes := find_modes(points[:, owners == group], draws.chain)) > 1:
+                found[group] = self._weigh(points, owners == group, modes)
+        return found
+
+    def _weigh(self, points: np.ndarray, own: np.ndarray, modes: list[np.ndarray]) -> list[_Mode]:
+        # The density over its value at a fixed point of this group leaves the other groups out.
+        picks = [
+            rows[:: -(-len(rows) // (_WEIGHED_DRAWS // min(self.groups, 4)))] for rows in modes
+        ]
+        drawn = points[np.concatenate(picks)]
+        fixed = drawn[:1] if own.all() else np.where(own, drawn[0], drawn)
+        found, _ = log_densities(self.stan_file, "means", self.data, np.vstack([drawn, fixed]))
+        ratio = found[: len(drawn)] - found[len(drawn) :]
+        ratios = np.split(ratio, np.cumsum([len(rows) for rows in picks])[:-1])
+        masses = [log_mass(points[rows][:, own], r) for rows, r in zip(picks, ratios, strict=True)]
+        return [_Mode(*mode) for mode in zip(modes, softmax(masses), strict=True)]
+
+    def _start_where_short(self, draws: _Draws, modes: dict[int, list[_Mode]]) -> Start:
+        """A start in each group's mode that most lacks draws; nothing if none lacks any."""
+
+        def lack(mode: _Mode) -> float:
+            return mode.weight * self.sampler.total_draws / len(mode.rows)
+
+        shortest = {group: max(found, key=lack) for group, found in modes.items()}
+        # Up to a tenth of a mode's draws may be used twice.
+        if max(map(lack, shortest.values())) <= 1.1:
+            return {}
+        rows = {group: mode.rows[-1:] for group, mode in shortest.items()}
+        names = {coordinate.split(".")[0] for coordinate in draws.unconstrained}
+        return {name: self._spliced(draws.variables[name], rows)[0] for name in names}
+
+    def _spliced(self, values: np.ndarray, rows: dict[int, np.ndarray]) -> np.ndarray:
+        """Each listed group's values from its own rows, and all else from the first one's."""
+        spliced = values[next(iter(rows.values()))]
+        if self._by_group(values):
+            for group, own in rows.items():
+                spliced[..., group] = values[own, ..., group]
+        return spliced
+
+    def _mix(self, draws: _Draws, modes: dict[int, list[_Mode]], shape: tuple[int, ...]) -> Run:
+        rng, size = self.sampler.rng(1), shape[0] * shape[1]
+        rows, matters = {}, np.ones(len(draws.chain), bool)
+        # The group that is most in doubt comes first, and keeps its tie to the shared parameters.
+        for group in sorted(modes, key=lambda group: max(mode.weight for mode in modes[group])):
+            chosen = rng.choice(len(modes[group]), size, p=[mode.weight for mode in modes[group]])
+            rows[group] = np.empty(size, int)
+            for at, mode in enumerate(modes[group]):
+                rows[group][chosen == at] = np.resize(mode.rows, np.sum(chosen == at))
+                matters[mode.rows] &= mode.weight > _NEGLIGIBLE_WEIGHT
+        leading = next(iter(rows.values()))
+        matters[np.concatenate(list(rows.values()))] = True
+        matters[leading] = False
+
+        def shaped(values: np.ndarray) -> np.ndarray:
+            return values.reshape(*shape, *values.shape[1:])
+
+        listed = [(group, mode) for group in sorted(modes) for mode in modes[group]]
+        return Run(
+            {name: shaped(self._spliced(values, rows)) for name, values in draws.variables.items()},
+            {name: shaped(values[leading]) for name, values in draws.stats.items()},
+            hidden_faults=tuple(f for each in listed for f in self._faults(draws, *each))[:2],
+            dropped_divergences=int(draws.stats["diverging"][matters].sum()),
+            records={"modes": [self._record(draws, *each) for each in listed]},
+        )
+
+    def _watched_in(self, draws: _Draws, group: int, mode: _Mode) -> dict[str, np.ndarray]:
+        found = {name: draws.variables[name][mode.rows] for name in self.watched}
+        return {name: x[..., group] if self._by_group(x) else x for name, x in found.items()}
+
+    def _faults(self, draws: _Draws, group: int, mode: _Mode) -> list[Fault]:
+        """Mixing at random hides how slowly a chain moved, so each mode is judged before it."""
+        if not _JUDGED_WEIGHT < mode.weight < 1 - _NEGLIGIBLE_WEIGHT:
+            return []
+        # A mode that gives a part of the draws needs that part of the effective size.
+        pieces = max(1, round(mode.weight * min(self.sampler.chains, 4)))
+        series = {
+            f"{name} within a mode": x[len(x) % pieces :].reshape(pieces, -1, *x.shape[1:])
+            for name, x in self._watched_in(draws, group, mode).items()
         }
+        return mixing_faults(series)
 
-    if len(tables) > 1:
-        return functools.partial(sample, inits=start(far >= _MANY_FAR))
-    starts = [start(np.array([True])), start(np.array([False]))]
-
-    def sample_both(**tuning: Any) -> Run:
-        # One chain can only tell the modes apart by two runs, which near signals do not need.
-        if sampler.chains > 1 or far < 1:
-            run = sample(inits=(starts * sampler.chains)[: sampler.chains], **tuning)
-            if sampler.chains == 1 or rhat(run.variables["tau"][..., 0]) <= MAX_RHAT:
-                return run
-        return _weigh([sample(inits=each, **tuning) for each in starts], sampler.rng(1))
-
-    return sample_both
+    def _record(self, draws: _Draws, group: int, mode: _Mode) -> dict[str, Any]:
+        medians = {name: np.median(x) for name, x in self._watched_in(draws, group, mode).items()}
+        return {"mode_group": group, "weight": mode.weight} | medians
 
 
-def _signals(z: np.ndarray, se: np.ndarray, count: np.ndarray) -> tuple[float, float, float]:
-    """How many signals are far; and the share and typical size of all, each kept above 0."""
-    clarity = np.abs(z) / np.maximum(se, 1)
-    clear = count * ((clarity > _CLEAR) + 1e-12)
-    size = np.exp(np.average(np.log1p(np.abs(z)), weights=clear))
-    return count @ (clarity > _FAR), (clear.sum() + 1) / (count.sum() + 1), size
-
-
-def _weigh(runs: Sequence[Run], rng: np.random.Generator) -> Run:
-    """From a run started in each mode, one run that visits each in proportion to its mass."""
-    shape = runs[0].stats["lp"].shape
-
+def _joined(runs: Sequence[Run]) -> _Draws:
     def joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
         return {name: np.concatenate([c for p in parts for c in p[name]]) for name in parts[0]}
 
-    variables, stats = joined([run.variables for run in runs]), joined([run.stats for run in runs])
-    log_tau = np.log(variables["tau"])
-    # The space in which Stan's log density is a density. The first axis is 0 in the valley.
-    points = np.hstack(
-        [log_tau - _valley(log_tau), np.log(variables["a"])]
-        + [
-            variables[name]
-            for name in ("signal_log_odds", "shift", "log_scale")
-            if name in variables
-        ]
+    lengths = [len(chain) for run in runs for chain in run.stats["diverging"]]
+    return _Draws(
+        joined([run.variables for run in runs]),
+        joined([run.stats for run in runs]),
+        joined([run.unconstrained for run in runs]),
+        np.repeat(np.arange(len(lengths)), lengths),
     )
-    large, small = (np.flatnonzero(side) for side in (points[:, 0] > 0, points[:, 0] <= 0))
-    if min(len(np.unique(log_tau[at])) for at in (large, small)) < _FEWEST_DRAWS:
-        return runs[len(small) > len(large)]
-    mass = [_log_mass(points[at], stats["lp"][at], rng) for at in (large, small)]
-    in_large, rows = rng.random(shape) < expit(mass[0] - mass[1]), np.empty(shape, int)
-    rows[in_large] = np.resize(large, in_large.sum())
-    rows[~in_large] = np.resize(small, (~in_large).sum())
-    return Run({k: v[rows] for k, v in variables.items()}, {k: v[rows] for k, v in stats.items()})
-
-
-def _valley(values: np.ndarray) -> float:
-    """The point halfway between the means of the values on either side of it."""
-    cut = values.min() / 2 + values.max() / 2
-    for _ in range(10 * (np.ptp(values) > 0)):
-        cut = values[values <= cut].mean() / 2 + values[values > cut].mean() / 2
-    return float(cut)
-
-
-def _log_mass(points: np.ndarray, log_density: np.ndarray, rng: np.random.Generator) -> float:
-    """The log integral of a density over one side of the valley, from draws on that side.
-
-    For any density q there, the mean of q / density is 1 / integral. Here q is a normal fitted to
-    the draws, cut to an ellipsoid so that the ratio stays bounded.
-    """
-    center, root = points.mean(axis=0), np.linalg.cholesky(np.cov(points.T))
-    reach = 2 * gammaincinv(len(center) / 2, _ELLIPSOID_MASS)
-    squares = np.sum(np.linalg.solve(root, (points - center).T) ** 2, axis=0)
-    normal = rng.standard_normal((20_000, len(center)))
-    kept = (np.sum(normal**2, axis=1) < reach) & (1 + normal @ root[0] / center[0] > 0)
-    log_q = -0.5 * squares - np.log(np.diag(root)).sum() - np.log(kept.mean())
-    return float(np.log(len(points)) - logsumexp((log_q - log_density)[squares < reach]))

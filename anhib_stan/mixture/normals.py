@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
+from ..backend.sampler import Run
 from ..result import DRAW_DIMS, pooled
 
 
@@ -24,10 +25,20 @@ class Mixture:
     shift: np.ndarray
 
     @classmethod
-    def from_stan(cls, rows: np.ndarray, scale: np.ndarray, shift: np.ndarray) -> Self:
-        """From the `mixture` output of stan/setup/generated_quantities.stan."""
-        first, last, smallest, log_cap, zero = rows[:, :5].T
-        log_weight = rows[:, 5:]
+    def from_run(cls, run: Run, group: int = 0) -> Self:
+        """One group's mixture, from the outputs of stan/shared/mixture_outputs.stan."""
+        drawn = {
+            name: values.reshape(run.stats["diverging"].size, *values.shape[2:])
+            for name, values in run.variables.items()
+        }
+        log_weight, zero, log_cap, smallest = (
+            drawn[f"mixture_{name}"][..., group]
+            for name in ("log_weight", "zero", "log_cap", "smallest")
+        )
+        first, last = drawn["mixture_first_node"], drawn["mixture_last_node"]
+        # The prior alone has no noise level or centre.
+        scale = drawn.get("sigma", np.ones(len(zero)))
+        shift = drawn.get("center", np.zeros(len(zero)))
         latent = np.linspace(first[0], last[0], log_weight.shape[1])
         variance = 1 / (np.exp(-latent) + np.exp(-log_cap)[:, None])
         # The floor keeps a continuous prior from passing for an atom.
@@ -36,7 +47,7 @@ class Mixture:
             zero = np.clip(zero, 1e-300, 1 - 1e-16)[:, None]
             log_weight = np.hstack([np.log(zero), log_weight + np.log1p(-zero)])
             variance = np.hstack([np.zeros_like(zero), variance])
-        return cls(log_weight, variance, scale, shift)
+        return cls(np.ascontiguousarray(log_weight), variance, scale, shift)
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset, suffix: str = "") -> Self:
