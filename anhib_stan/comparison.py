@@ -6,15 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
 
-from .inputs import check_number
+from .inputs import as_vector, check_number
 from .linear import regression
-from .means import normal_means
+from .means import log_likelihood, normal_means
 from .priors import Prior, Priors, as_prior, named
-from .result import Result, group, pooled
+from .result import Result, group, pooled, setup_of
 from .summaries import estimates
 
 DEFAULT_PRIORS = ("anhib", "horseshoe", "spike_and_slab", "laplace")
+# Past this many means the fits keep no draws of them unasked. One value among so many moves the
+# hyperparameters so little that a few draws give its LOO density.
+_MOST_KEPT_MEANS, _LOO_DRAWS = 1000, 400
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +50,7 @@ def compare(
     """Rank priors by leave-one-out cross-validation, and average them with stacking weights.
 
     Args:
-        data: x for normal means, or X and y for regression.
+        data: x for normal means, or X and y, or a formula and its data, for regression.
         priors: Names or prior objects, or a dict of them under labels of your own.
         fit: `wavelet` for a signal. The default follows from the data.
         prob: The probability of the stacked intervals.
@@ -60,13 +64,51 @@ def compare(
     if len(candidates) < 2:
         raise ValueError("priors must hold at least two priors to compare.")
     prob, fit = check_number("prob", prob, 0, 1), fit or fit_for(data)
-    options |= {"keep_draws": True}
-    fits = {label: fit(*data, prior=prior, **options) for label, prior in candidates.items()}
+    if fit is normal_means:
+        many = len(as_vector("x", data[0], missing=True)[0]) > _MOST_KEPT_MEANS
+        options.setdefault("keep_draws", False if many else None)
+    else:
+        options["keep_draws"] = True
+    # The priors that may refuse these data come first, so that no long work is lost.
+    order = sorted(candidates, key=lambda label: candidates[label].scale_mixture)
+    fits = {label: fit(*data, prior=candidates[label], **options) for label in order}
+    fits = {label: fits[label] for label in candidates}
+    scores = {label: _loo(result) for label, result in fits.items()}
+    # ArviZ's own stacking underflows on a point that every prior finds very unlikely.
+    table = arviz.compare(scores, method="pseudo-BMA")
+    weights = _stacking_weights(np.column_stack([_pointwise(score) for score in scores.values()]))
+    table["weight"] = pd.Series(weights, list(fits))
+    if setup_of(fits[order[0]]) == "wavelet":
+        return Comparison(table, _stack_signals(list(fits.values()), weights, prob), fits)
+    return Comparison(table, estimates(Comparison(table, pd.DataFrame(), fits), prob), fits)
+
+
+def _loo(result: Result) -> Any:
+    import arviz
+
+    if "log_likelihood" not in result:
+        result = log_likelihood(result, _LOO_DRAWS)
     # Given reff, ArviZ skips the ESS of every coordinate, which would take longer than the fits.
-    scores = {label: arviz.loo(result, pointwise=True, reff=1.0) for label, result in fits.items()}
-    table = arviz.compare(scores, method="stacking")
-    weights = table["weight"][list(fits)].to_numpy(float)
-    return Comparison(table, _stack(list(fits.values()), weights / weights.sum(), prob), fits)
+    return arviz.loo(result, pointwise=True, reff=1.0)
+
+
+def _pointwise(score: Any) -> np.ndarray:
+    return np.ravel(score.loo_i if hasattr(score, "loo_i") else score.elpd_i)
+
+
+def _stacking_weights(log_density: np.ndarray) -> np.ndarray:
+    """The mixture of the columns that best predicts the rows (Yao et al. 2018)."""
+    density = np.exp(np.maximum(log_density - log_density.max(axis=1, keepdims=True), -100))
+    count = density.shape[1]
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        # With this penalty the best weights sum to 1 by themselves.
+        mixed = density @ weights + 1e-12
+        return len(mixed) * weights.sum() - np.log(mixed).sum(), len(mixed) - (1 / mixed) @ density
+
+    limits = {"bounds": [(0, None)] * count, "tol": 1e-14}
+    weights = minimize(loss, np.full(count, 1 / count), jac=True, method="L-BFGS-B", **limits).x
+    return weights / weights.sum()
 
 
 def _lists_priors(value: Any) -> bool:
@@ -75,22 +117,17 @@ def _lists_priors(value: Any) -> bool:
     return isinstance(value, list | tuple | dict) and all(isinstance(v, str | Prior) for v in items)
 
 
-def _stack(fits: list[Result], weights: np.ndarray, prob: float) -> pd.DataFrame:
+def _stack_signals(fits: list[Result], weights: np.ndarray, prob: float) -> pd.DataFrame:
     """The estimates under a mixture of the fits' posteriors."""
     tables = [estimates(result, prob) for result in fits]
-    columns = {
-        name: np.array([table[name] for table in tables])
-        for name in tables[0]
-        if name != "inclusion"
-    }
+    columns = {name: np.array([table[name] for table in tables]) for name in tables[0]}
     stacked = {name: weights @ values for name, values in columns.items()}
     stacked["sd"] = np.sqrt(
         weights @ (columns["sd"] ** 2 + (columns["mean"] - stacked["mean"]) ** 2)
     )
     draws = []
     for result, weight in zip(fits, weights, strict=True):
-        posterior = group(result, "posterior")
-        values = pooled(posterior, next(v for v in ("theta", "f", "beta") if v in posterior))
+        values = pooled(group(result, "posterior"), "f")
         share = np.linspace(0, len(values) - 1, round(weight * len(values))).astype(int)
         draws.append(values.reshape(len(values), -1)[share])
     stacked["lower"], stacked["upper"] = np.quantile(

@@ -57,6 +57,8 @@ class Prior:
     parameters: ClassVar[tuple[str, ...]] = ("tau",)
     # A peak that is nearly an atom needs shorter steps in regression.
     regression_adapt_delta: ClassVar[float] = 0.0
+    # Any other prior is a whole program for normal means, and serves no other setup.
+    scale_mixture: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         for spec in dataclasses.fields(self):
@@ -302,9 +304,31 @@ class R2D2(_LightTailed):
         return super().stan_data(problem) | {"a_pi": a_pi}
 
 
+@dataclass(frozen=True)
+class Nonparametric(Prior):
+    """An atom at the centre, and learned weights over locations. It serves normal means only.
+
+    The atom has a head start of `null_count` values. The other weights are a softmax of normals
+    with sd `unevenness`.
+    """
+
+    stan_file = STAN_FOLDER / "nonparametric" / "nonparametric.stan"
+    parameters = ("inclusion",)
+    scale_mixture = False
+    null_count: float = 10.0
+    unevenness: float = field(default=3.0, metadata={"bounds": (0, 20)})
+
+    def stan_data(self, problem: Problem) -> dict[str, Any]:
+        raise ValueError(
+            "prior='nonparametric' is no scale mixture and has no shape until it is fitted, so it "
+            "serves only normal_means. To look at it, pass such a fit; or choose another prior."
+        )
+
+
 # One prior, several, or a dict of them under labels.
 Priors = str | Prior | Iterable[Any] | Mapping[Any, Any]
 
+# The priors that serve every setup.
 PRIORS: dict[str, type[Prior]] = {
     "anhib": ANHIB,
     "hib": HIB,
@@ -324,6 +348,7 @@ PRIORS: dict[str, type[Prior]] = {
     "regularized_horseshoe": RegularizedHorseshoe,
     "r2d2": R2D2,
 }
+_NAMED = PRIORS | {"nonparametric": Nonparametric}
 
 
 def as_prior(prior: str | Prior) -> Prior:
@@ -332,7 +357,7 @@ def as_prior(prior: str | Prior) -> Prior:
         return prior
     if not isinstance(prior, str):
         raise TypeError(f"prior must be a name or an object such as ANHIB(), not {brief(prior)}.")
-    return PRIORS[check_name("prior", prior, PRIORS)]()
+    return _NAMED[check_name("prior", prior, _NAMED)]()
 
 
 def named(priors: Priors) -> dict[str, Any]:

@@ -1,13 +1,21 @@
 """Estimates, selection and prediction, from a result alone."""
 
 import math
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
 import pandas as pd
+import xarray as xr
 
 from . import linear, means, wavelets
 from .inputs import check_name, check_number
-from .result import Result, setup_of
+from .result import DRAW_DIMS, Result, group, pooled, setup_of
+
+
+@runtime_checkable
+class _Comparison(Protocol):
+    table: pd.DataFrame
+    fits: dict[str, Result]
 
 
 def estimates(
@@ -20,29 +28,13 @@ def estimates(
     rate. Under spike and slab they get `inclusion`, the probability of not being zero.
 
     Args:
-        idata: The result of a fit.
+        idata: The result of a fit, or a `Comparison`, whose fits are then stacked.
         prob: The probability of the intervals.
         threshold: The smallest effect that matters, in your units. `lfsr` is then 1 less the larger
             of P(effect > threshold) and P(effect < -threshold).
         by: "group" gives a row for each group of a regression's columns.
     """
-    setup, prob = setup_of(idata), check_number("prob", prob, 0, 1)
-    asked: dict[str, Any] = {}
-    if check_number("threshold", threshold, -math.inf) < 0:
-        raise ValueError(f"threshold is a size, and cannot be {threshold}.")
-    if threshold:
-        asked["threshold"] = float(threshold)
-    if by is not None:
-        asked["by"] = check_name("by", by, ["group"])
-    if setup == "regression":
-        return linear.estimates_table(idata, prob, **asked)
-    if by is not None:
-        raise ValueError(f"by is for a regression's groups of columns, and idata is a {setup} fit.")
-    if setup == "means":
-        return means.estimates_table(idata, prob, **asked)
-    if threshold:
-        raise ValueError("idata is a wavelet fit, which has no effects to set a threshold for.")
-    return wavelets.estimates_table(idata, prob)
+    return _estimates(_stack_of(idata), check_number("prob", prob, 0, 1), threshold, by)
 
 
 def select(
@@ -59,11 +51,15 @@ def select(
     """
     check_name("rule", rule, ["lfsr", "interval", "shrinkage"])
     level = check_number("level", level, 0, 1)
-    if setup_of(idata) == "wavelet":
+    stack = _stack_of(idata)
+    first, setup = stack[0][0], setup_of(stack[0][0])
+    if setup == "wavelet":
         raise ValueError("idata is a wavelet fit, which has nothing to select. Use estimates.")
     if rule == "shrinkage" and threshold:
         raise ValueError("rule='shrinkage' takes no threshold. Use rule='lfsr'.")
-    table = estimates(idata, 1 - level, threshold, by)
+    # Intervals are most of the work for means.
+    prob = None if setup == "means" and rule != "interval" else 1 - level
+    table = _estimates(stack, prob, threshold, by)
     if rule == "lfsr":
         chosen = table["lfsr"] <= level
     elif rule == "interval":
@@ -73,15 +69,100 @@ def select(
         # Strawderman-Berger lies exactly on the line, so allow for quadrature error.
         if table.attrs["shrinkage_at_zero"] < 0.505:
             raise ValueError(
-                f"rule='shrinkage' cannot be used with this fit of {idata.attrs['prior']}: even a "
+                f"rule='shrinkage' cannot be used with this fit of {first.attrs['prior']}: even a "
                 "value of exactly zero would be selected. Use rule='lfsr'."
             )
         chosen = table["shrinkage"] <= 0.5
+    if setup == "means":
+        chosen &= means.measured(first)
     return pd.Series(chosen.to_numpy(), index=table.index, name="selected")
 
 
 def predict(
     idata: Result, X_new: Any, prob: float = 0.95, interval: str | None = None, **keywords: Any
 ) -> pd.DataFrame:
-    """`mean`, `sd`, `lower` and `upper` of a regression's response at each row of X_new."""
-    return linear.predict(idata, X_new, prob, interval, **keywords)
+    """A regression's response at new rows, or new estimates shrunk under a fitted prior.
+
+    A regression gives `mean`, `sd`, `lower` and `upper`, and normal means give the columns of
+    `estimates`.
+
+    Args:
+        idata: The result of `regression` or `normal_means`, or a `Comparison` of such fits.
+        X_new: Predictors like those of the fit, matched by name if they have names; or estimates.
+        prob: The probability of the interval.
+        interval: For a regression, "observation" describes a new response, noise included, and
+            "mean" its expected value. The default is the former, and for a 0/1 outcome the latter.
+        keywords: For a regression, `offset` and `trials`. For means, `sigma`, `df` and `groups` as
+            in the fit, and `threshold` as in `estimates`.
+    """
+    stack = _stack_of(idata)
+    setup = setup_of(stack[0][0])
+    if setup == "regression":
+        return linear.predict(_as_one(stack), X_new, prob, interval, **keywords)
+    if setup != "means":
+        raise ValueError(f"idata must be a regression or a fit of means, not a {setup} fit.")
+    if interval is not None:
+        check_name("interval", interval, ["mean"])
+    for name in keywords:
+        check_name("keyword", name, ["sigma", "df", "groups", "threshold"])
+    threshold = _check_threshold(keywords.pop("threshold", 0))
+    return means.predict_table(
+        stack, X_new, check_number("prob", prob, 0, 1), threshold, **keywords
+    )
+
+
+def _stack_of(idata: Result) -> list[tuple[Result, float]]:
+    """The fits behind a result, with their weights, the heaviest first."""
+    if not isinstance(idata, _Comparison):
+        return [(idata, 1.0)]
+    weights = idata.table["weight"].astype(float).sort_values(ascending=False)
+    return [(idata.fits[str(label)], weight) for label, weight in weights[weights > 0].items()]
+
+
+def _estimates(
+    stack: list[tuple[Result, float]], prob: Any, threshold: float, by: str | None
+) -> pd.DataFrame:
+    setup = setup_of(stack[0][0])
+    asked: dict[str, Any] = {}
+    if threshold := _check_threshold(threshold):
+        asked["threshold"] = threshold
+    if by is not None:
+        asked["by"] = check_name("by", by, ["group"])
+    if setup == "regression":
+        return linear.estimates_table(_as_one(stack), prob, **asked)
+    if by is not None:
+        raise ValueError(f"by is for a regression's groups of columns, and idata is a {setup} fit.")
+    if setup == "means":
+        return means.estimates_table(stack, prob, threshold)
+    if threshold:
+        raise ValueError("idata is a wavelet fit, which has no effects to set a threshold for.")
+    if len(stack) > 1:
+        raise ValueError("idata compares wavelet fits. Its own `estimates` has them stacked.")
+    return wavelets.estimates_table(stack[0][0], prob)
+
+
+def _check_threshold(threshold: float) -> float:
+    if check_number("threshold", threshold, -math.inf) < 0:
+        raise ValueError(f"threshold is a size, and cannot be {threshold}.")
+    return float(threshold)
+
+
+def _as_one(stack: list[tuple[Result, float]]) -> Result:
+    """One regression, whose draws come from each fit in proportion to its weight."""
+    first = stack[0][0]
+    if len(stack) == 1:
+        return first
+    posteriors = [(group(fit, "posterior"), weight) for fit, weight in stack]
+    draws = {}
+    for name, variable in posteriors[0][0].items():
+        if all(name in posterior for posterior, _ in posteriors):
+            parts = [(pooled(posterior, str(name)), weight) for posterior, weight in posteriors]
+            shares = [v[np.linspace(0, len(v) - 1, round(w * len(v)), dtype=int)] for v, w in parts]
+            draws[name] = (variable.transpose(*DRAW_DIMS, ...).dims, np.concatenate(shares)[None])
+    predictors = group(first, "predictors").assign(
+        shrinkage=sum(weight * group(fit, "predictors")["shrinkage"] for fit, weight in stack)
+    )
+    groups = {"posterior": xr.Dataset(draws), "constant_data": group(first, "constant_data")}
+    return xr.DataTree.from_dict(
+        {"/": xr.Dataset(attrs=first.attrs), "predictors": predictors} | groups
+    )

@@ -1,5 +1,9 @@
 """What a prior is and does, from its own Stan file, in units of the noise sd.
 
+Each function also takes a fit of normal means, and then describes the prior that it learned, in the
+user's units. `group` picks one group's prior, and `sigma` is the standard error of the value in
+question. Without them the groups and bands are blended.
+
 Hyperparameters that the prior object fixes are fixed. The others are integrated out over draws from
 their hyperpriors, which leaves a Monte Carlo error of about 2% at the default `draws`.
 """
@@ -13,29 +17,36 @@ from scipy.special import expit, logsumexp
 
 from .backend.sampler import Run, Sampler
 from .inputs import as_floats, check_count, check_name
+from .means.learned import LearnedPrior
 from .mixture.normals import Mixture
 from .priors import Prior, Problem, as_prior
+from .result import Result
 
 MAX_POINTS = 10_000
 _SIZES = (1e-30, 1e30)
 
 
 def prior_density(
-    prior: str | Prior,
+    prior: str | Prior | Result,
     at: Any,
     of: str = "theta",
     *,
     n: int = 100,
     draws: int = 4000,
     seed: int = 1,
+    group: Any = None,
+    sigma: float | None = None,
 ) -> np.ndarray:
     """The prior density of "theta", "kappa" or "lambda2" at some points.
 
     An atom at zero is left out, so the density then integrates to the slab's share. `n` is the
     number of means, on which the defaults of two priors depend.
     """
-    points = _points("at", at)
-    if check_name("of", of, ["theta", "kappa", "lambda2"]) == "theta":
+    points, of = _points("at", at), check_name("of", of, ["theta", "kappa", "lambda2"])
+    fit = _learned(prior, group, sigma)
+    if of == "theta" and fit:
+        return fit.density(points)
+    if of == "theta":
         # At 0 itself, two tiny sizes tell a pole from a peak.
         sizes = np.abs(np.append(np.where(points == 0, 1e-15, points), [1e-10] * (0 in points)))
         sizes = np.maximum(sizes, _SIZES[0])
@@ -54,34 +65,63 @@ def prior_density(
     else:
         u = log_slope = log_value
     density = np.zeros(flat.shape)
-    if inside.any():
+    if inside.any() and fit:
+        density[inside] = fit.log_variance_density(u) * np.exp(-log_slope)
+    elif inside.any():
         log_density = _run(prior, n, draws, seed, probes=len(u), probe=u).variables["log_density"]
         density[inside] = np.exp(log_density - log_slope).mean(axis=(0, 1))
     return density.reshape(points.shape)
 
 
 def marginal_density(
-    prior: str | Prior, x: Any, *, n: int = 100, draws: int = 4000, seed: int = 1
+    prior: str | Prior | Result,
+    x: Any,
+    *,
+    n: int = 100,
+    draws: int = 4000,
+    seed: int = 1,
+    group: Any = None,
+    sigma: float | None = None,
 ) -> np.ndarray:
     """m(x), the density of one observation x ~ N(theta, 1)."""
+    if fit := _learned(prior, group, sigma):
+        return fit.marginal_density(_points("x", x))
     return np.exp(_observe(prior, x, n, draws, seed)[0])
 
 
 def shrinkage_curve(
-    prior: str | Prior, x: Any, *, n: int = 100, draws: int = 4000, seed: int = 1
+    prior: str | Prior | Result,
+    x: Any,
+    *,
+    n: int = 100,
+    draws: int = 4000,
+    seed: int = 1,
+    group: Any = None,
+    sigma: float | None = None,
 ) -> np.ndarray:
     """E[theta | x] for one observation x ~ N(theta, 1)."""
+    if fit := _learned(prior, group, sigma):
+        return fit.posterior_mean(_points("x", x))
     return _observe(prior, x, n, draws, seed)[1]
 
 
 def prior_draws(
-    prior: str | Prior, size: int = 4000, *, n: int = 100, seed: int | None = None
+    prior: str | Prior | Result,
+    size: int = 4000,
+    *,
+    n: int = 100,
+    seed: int | None = None,
+    group: Any = None,
+    sigma: float | None = None,
 ) -> pd.DataFrame:
     """Draws of `theta`, `lambda2`, `kappa` and the learned hyperparameters, a row for each.
 
     Each row has its own hyperparameters, from a thinned Markov chain.
     """
-    prior, size = as_prior(prior), check_count("size", size, 1, 1_000_000)
+    size = check_count("size", size, 1, 1_000_000)
+    if fit := _learned(prior, group, sigma):
+        return fit.draws(size, np.random.default_rng(seed))
+    prior = as_prior(prior)
     thin = 3 if prior.learned else 1
     sampler = Sampler(1, size * thin, 500, seed, options={"thin": thin})
     drawn = _run(prior, n, sampler=sampler, samples=1).variables
@@ -91,6 +131,19 @@ def prior_draws(
         theta = np.exp(u / 2) * sampler.rng().standard_normal(size)
         table = {"theta": theta, "lambda2": np.exp(u), "kappa": expit(-u)}
     return pd.DataFrame(table | {name: drawn[name].ravel() for name in prior.learned})
+
+
+def is_fit(prior: Any) -> bool:
+    """Whether a result stands where a prior may."""
+    return "format_version" in getattr(prior, "attrs", ())
+
+
+def _learned(prior: Any, group: Any, sigma: float | None) -> LearnedPrior | None:
+    if is_fit(prior):
+        return LearnedPrior(prior, group, sigma)
+    if group is not None or sigma is not None:
+        raise ValueError("group and sigma pick a fitted prior, so they need a fit of normal means.")
+    return None
 
 
 def _points(argument: str, values: Any) -> np.ndarray:
@@ -124,11 +177,10 @@ def _mixture(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The log weights and variances of one mixture of normals, over all the draws."""
     run = _run(prior, n, draws, seed, as_mixture=1, smallest=smallest, largest=max(largest, 1))
-    rows = run.variables["mixture"].reshape(run.stats["lp"].size, -1)
-    mixture = Mixture.from_stan(rows, np.ones(len(rows)), np.zeros(len(rows)))
+    mixture = Mixture.from_run(run)
     # The first column lies below the smallest size that was asked for.
     mixture.variance[:, : 1 + mixture.has_atom] = 0
-    log_weight = mixture.log_weight - math.log(len(rows))
+    log_weight = mixture.log_weight - math.log(len(mixture))
     if np.ptp(mixture.variance[:, -1]) == 0:
         return logsumexp(log_weight, axis=0), mixture.variance[0]
     return log_weight.ravel(), mixture.variance.ravel()

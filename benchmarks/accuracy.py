@@ -1,7 +1,5 @@
 """Squared error for normal means with sigma unknown, beside ashr on the same data sets."""
 
-import dataclasses
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,13 +20,6 @@ OTHER = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
-class ScaleMixture(ah.Prior):
-    stan_file = Path(__file__).parents[1] / "examples" / "scale_mixture.stan"
-    parameters = ("zero_share",)
-    concentration: float = 0.5
-
-
 def _errors(
     cells: dict[str, Any], priors: Any, replicates: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -45,15 +36,18 @@ def _errors(
 
         ah.study({name: design}, [np.copy], replicates, score=record, n_jobs=1, progress=False)
         x, truth = np.transpose(drawn, (1, 2, 0))
-        if found := peers.ashr(x):
-            errors.loc[name, "ashr"] = np.sum((found[0] - truth) ** 2) / replicates
+        for components in ("normal", "halfuniform"):
+            if found := peers.ashr(x, components):
+                errors.loc[name, f"ashr, {components}"] = (
+                    np.sum((found[0] - truth) ** 2) / replicates
+                )
     return errors, rows
 
 
 def against_ashr() -> list[pd.DataFrame]:
     """Over the 21 cells of Tables 2 to 4, relative to the paper's ANHIB row."""
-    priors = {"spike_and_slab": "spike_and_slab", "scale mixture": ScaleMixture()}
-    errors, _ = _errors(designs.MEANS, priors, 40)
+    priors = ["nonparametric", "anhib", "spike_and_slab"]
+    errors, _ = _errors(designs.MEANS, priors, 30)
     printed = designs.PRINTED.query("method == 'ANHIB'").set_index("cell")["value"]
     ratios = errors.div(printed[errors.index], axis=0)
     summary = {"geometric mean": np.exp(np.log(ratios).mean()), "worst cell": ratios.max()}
@@ -62,7 +56,7 @@ def against_ashr() -> list[pd.DataFrame]:
 
 def zoo() -> list[pd.DataFrame]:
     """Every prior on the other designs, with the share of its selections that were wrong."""
-    errors, rows = _errors(OTHER, list(ah.PRIORS), 20)
+    errors, rows = _errors(OTHER, [*ah.PRIORS, "nonparametric"], 20)
     picks = rows.groupby("prior")[["false_selected", "selected"]].sum()
     table = errors.T.round().assign(
         **{"wrong picks": (picks["false_selected"] / picks["selected"]).round(3)}

@@ -121,10 +121,16 @@ def _in_r(package: str, matrix: np.ndarray, *arguments: Any) -> np.ndarray | Non
         return np.fromfile(Path(folder, "out"))
 
 
-def ashr(columns: np.ndarray) -> tuple[np.ndarray, float] | None:
+def ashr(columns: np.ndarray, components: str = "normal") -> tuple[np.ndarray, float] | None:
     """The posterior means of each column, and the seconds that all took."""
-    found = _in_r("ashr", columns)
+    found = _in_r("ashr", columns, components)
     return None if found is None else (found[1:].reshape(columns.shape, order="F"), found[0])
+
+
+def ashr_study(x: Any, se: Any, df: float | None) -> tuple[np.ndarray, float] | None:
+    """The lfsr at ashr's defaults with an estimated mode, and the seconds that it took."""
+    found = _in_r("ashr", np.column_stack([x, se]), "study", *([] if df is None else [df]))
+    return None if found is None else (found[1:], found[0])
 
 
 def brms_chains(data: tuple[np.ndarray, ...], delta: float, seed: int) -> Chains | None:

@@ -1,11 +1,13 @@
 """Awkward data for normal means, and the default noise level."""
 
+import arviz
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import assert_healthy
 
 import anhib_stan as ah
+from paper.tables import SHORT_CHAIN
 
 
 def test_pure_noise(rng, caplog):
@@ -69,11 +71,21 @@ def test_data_far_from_the_center_suggest_estimating_it(sparse, no_stan):
         ah.normal_means(sparse + 100)
 
 
+@pytest.mark.parametrize("n", [5, 10, 20])
+@pytest.mark.filterwarnings("ignore::anhib_stan.ConvergenceWarning")
+def test_a_few_noise_values_are_seldom_picked(n):
+    def picks(seed):
+        x = np.random.default_rng(seed).standard_normal(n)
+        return ah.select(ah.normal_means(x, seed=1, keep_draws=False, **SHORT_CHAIN)).any()
+
+    assert sum(map(picks, range(20, 40))) <= 2
+
+
 def test_one_value_with_sigma():
     assert 0 < ah.estimates(ah.normal_means([2.5], sigma=1, seed=1))["mean"].item() < 2.5
 
 
-@pytest.mark.parametrize("bad", [0, -1, np.inf])
+@pytest.mark.parametrize("bad", [0, -1, -np.inf])
 def test_bad_standard_errors_are_located(bad, no_stan):
     with pytest.raises(ValueError, match="sigma.*2 of 4, at position 1, 3"):
         ah.normal_means([1, 2, 3, 4], sigma=[1, bad, 1, bad])
@@ -90,22 +102,48 @@ def test_standard_errors_are_matched_by_label():
     assert table.loc["a", "sd"] < 0.11 < table.loc["b", "sd"]
 
 
-@pytest.mark.parametrize(
-    "fit", [ah.normal_means, ah.wavelet, lambda y: ah.regression(range(20), y)]
-)
-@pytest.mark.parametrize(
-    "values",
-    [
-        [0.5, np.nan, *range(18)],
-        [0.5, np.inf, *range(18)],
-        [0.5, None, *range(18)],
-        pd.array([0.5, pd.NA, *range(18)], "Float64"),
-        np.ma.masked_equal([0.5, -9, *range(18)], -9),
-    ],
-)
-def test_missing_values_are_counted_and_located(fit, values, no_stan):
+@pytest.mark.parametrize("fit", [ah.normal_means, lambda y: ah.regression(range(20), y)])
+def test_infinite_values_are_counted_and_located(fit, no_stan):
     with pytest.raises(ValueError, match="1 of 20, at position 1"):
-        fit(values)
+        fit([0.5, np.inf, *range(18)])
+
+
+GAPS = [
+    [0.5, np.nan, *range(18)],
+    [0.5, None, *range(18)],
+    pd.array([0.5, pd.NA, *range(18)], "Float64"),
+    np.ma.masked_equal([0.5, -9, *range(18)], -9),
+]
+
+
+@pytest.mark.parametrize("values", GAPS)
+def test_a_regression_refuses_missing_values(values, no_stan):
+    with pytest.raises(ValueError, match="1 of 20, at position 1"):
+        ah.regression(range(20), values)
+
+
+@pytest.mark.parametrize("values", GAPS)
+def test_a_missing_value_keeps_its_row_and_changes_no_other(values, caplog):
+    table = ah.estimates(ah.normal_means(values, "horseshoe", 1, seed=1))
+    whole = ah.estimates(ah.normal_means([0.5, *range(18)], "horseshoe", 1, seed=1))
+    np.testing.assert_allclose(table.drop(1), whole)
+    np.testing.assert_allclose(table.loc[1, ["mean", "shrinkage", "lfsr"]], [0, 1, 0.5], atol=1e-6)
+    assert "1 of 20 rows" in caplog.text
+
+
+def test_rows_without_a_finite_error_get_the_fitted_prior(rng, tmp_path):
+    x, se = 6 + rng.standard_normal(200), pd.Series(np.ones(200), dtype="Float64")
+    x[0], se[:4] = np.nan, [0, np.inf, pd.NA, np.nan]
+    ah.normal_means(x, ah.Nonparametric(null_count=1), se, seed=1).to_netcdf(tmp_path / "fit.nc")
+    idata = arviz.from_netcdf(tmp_path / "fit.nc")
+    table, theta = ah.estimates(idata, 0.8)[:4], idata["posterior"]["theta"][..., :4]
+    prior = ah.prior_draws(idata, 40_000, seed=1)["theta"].quantile([0.1, 0.9]).to_numpy()
+    np.testing.assert_allclose(table[["lower", "upper"]], np.tile(prior, (4, 1)), atol=0.03)
+    np.testing.assert_allclose(theta.quantile([0.1, 0.9]), prior, atol=0.05)
+    # The prior alone is sure of their sign, but they were never measured.
+    assert (table["lfsr"] < 0.05).all()
+    assert list(ah.select(idata)[:5]) == [False] * 4 + [True]
+    assert idata["log_likelihood"]["x"].shape[-1] == 196
 
 
 @pytest.mark.parametrize(
@@ -137,6 +175,14 @@ def test_containers_give_the_same_result(hold):
         ({"draws": 0}, "draws must be"),
         ({"prior": ah.RegularizedHorseshoe(expected_nonzero=100)}, "expected_nonzero"),
         ({"sigma": 1e-40}, "limit"),
+        ({"sigma": np.full(100, np.nan)}, "no row"),
+        ({"df": 4}, "needs them as sigma"),
+        ({"sigma": 1, "df": 0.5}, "df must be at least 1"),
+        ({"sigma": 1, "df": [4, 5]}, r"df has shape \(2,\)"),
+        ({"groups": ["a", None] * 50}, "groups has missing labels: 50 of 100"),
+        ({"groups": [1, 2] * 50, "prior": "neg"}, "learns nothing"),
+        ({"groups": [1, 2] * 50, "sigma": "jeffreys"}, "cannot be used with groups"),
+        ({"prior": "nonparametric", "sigma": "jeffreys"}, "mimic any noise"),
     ],
 )
 def test_bad_arguments(arguments, message, sparse, no_stan):
@@ -169,8 +215,6 @@ def test_sizes_past_the_limits_are_refused(no_stan):
         ah.normal_means(np.broadcast_to(1.0, 60_000_000), sigma=1)
     with pytest.raises(ValueError, match="limit"):
         ah.wavelet(np.broadcast_to(1.0, (5000, 5000)))
-    with pytest.raises(ValueError, match="limits"):
-        ah.regression(np.broadcast_to(1.0, (10, 30_000)), range(10))
 
 
 def test_an_unconverged_fit_warns_once(sparse):

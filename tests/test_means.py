@@ -3,10 +3,14 @@
 import numpy as np
 import pytest
 import textbook
-from conftest import assert_healthy, public
+from conftest import assert_healthy, priors_with, public
 from scipy import special, stats
 
 import anhib_stan as ah
+from anhib_stan.mixture.draws import draw_means
+from anhib_stan.mixture.normals import Mixture
+from anhib_stan.mixture.posterior import summarize, summarize_exactly
+from anhib_stan.mixture.strata import Values
 from paper import designs
 from paper.tables import SHORT_CHAIN
 
@@ -53,6 +57,55 @@ def test_every_prior_matches_quadrature(name):
 def test_light_tails_and_sharp_priors_at_large_values(prior):
     x = np.array([0, 2, 6, 20, -35])
     assert_matches(ah.normal_means(x, prior, sigma=1, seed=1), *textbook.posterior(prior, x))
+
+
+@pytest.mark.parametrize("name", priors_with(["anhib", "spike_and_slab", "laplace"]))
+def test_lfsr_and_both_interval_ends_match_quadrature(name):
+    idata = ah.normal_means(X, name, sigma=1, seed=1)
+    table, past_one = ah.estimates(idata, 0.9), ah.estimates(idata, threshold=1)
+    ends = table[["lower", "lower", "upper", "upper"]].to_numpy() + [-0.03, 0.03] * 2
+    # The oracle's atom is a normal that is far narrower than 1e-30.
+    points = np.column_stack([np.tile([-1e-30, 1e-30, -1, 1], (len(X), 1)), ends])
+    below = textbook.chance_below(ah.PRIORS[name](), X, points).T
+    if name == "spike_and_slab":
+        np.testing.assert_allclose(table["lfsr"], np.minimum(1 - below[0], below[1]), atol=0.015)
+    else:
+        negative = below[:2].mean(axis=0)
+        np.testing.assert_allclose(table["lfsr"], np.minimum(negative, 1 - negative), atol=0.005)
+    np.testing.assert_allclose(past_one["lfsr"], np.minimum(1 - below[2], below[3]), atol=0.01)
+    assert ((below[4] < 0.05) & (below[5] > 0.05) & (below[6] < 0.95) & (below[7] > 0.95)).all()
+
+
+@pytest.mark.parametrize("noise", ["equal", "unequal", "student"])
+def test_the_table_for_many_values_agrees_with_direct_sums(noise, rng):
+    n = 100_000
+    se = None if noise == "equal" else np.exp(rng.uniform(-0.05, 0.05, n))
+    df = rng.uniform(8, 9, n) if noise == "student" else None
+    z = 12 * rng.standard_normal(n)
+    fit = ah.normal_means(X, "horseshoe", 1, seed=1)
+    mixture = Mixture.from_dataset(fit["mixture"])[::20]
+    many = summarize(mixture, z, se, 0.9, df, threshold=20)
+    few = summarize_exactly([(mixture, 1)], Values(z, se, df).take(slice(500)), 0.9, 20)
+    for name, column in few.items():
+        np.testing.assert_allclose(many[name][:500], column, atol=2e-3)
+
+
+def test_a_threshold_is_in_the_users_units_about_the_centre():
+    idata = ah.normal_means(100 + 10 * X, "horseshoe", 10, 100, seed=1, keep_draws=False)
+    assert list(X[ah.select(idata, threshold=20)]) == [5, 9]
+    assert list(X[ah.select(idata, "interval", threshold=50)]) == [9]
+    for arguments in ({"threshold": -1}, {"by": "group"}, {"rule": "shrinkage", "threshold": 1}):
+        with pytest.raises(ValueError, match="threshold|by is for"):
+            ah.select(idata, **arguments)
+
+
+def test_only_a_constant_log_likelihood_is_jittered():
+    prior = ah.Horseshoe(tau=0.5)
+    fixed = ah.normal_means(X, prior, sigma=1, seed=1)["log_likelihood"]["x"].to_numpy()
+    assert 0 < np.ptp(fixed[..., -1]) < 2e-6
+    learned = Mixture.from_dataset(ah.normal_means(X, "horseshoe", 1, seed=1)["mixture"])
+    first, other, again = draw_means(learned[np.array([0, 99, 0])], X, None, None)[1]
+    assert (first == again).all() and (first != other).any()
 
 
 def test_a_value_beyond_the_grids_resolution_is_reported():

@@ -100,8 +100,8 @@ def test_other_objects_and_later_formats_are_refused(sparse):
     with pytest.raises(TypeError, match="idata must be"):
         ah.estimates(sparse)
     idata = ah.normal_means(sparse, "neg", seed=1)
-    with pytest.raises(ValueError, match="must be a regression"):
-        ah.predict(idata, [[1]])
+    with pytest.raises(ValueError, match="must be a regression or a fit of means"):
+        ah.predict(ah.wavelet(sparse, "horseshoe", seed=1), [[1]])
     idata.attrs["format_version"] = 99
     with pytest.raises(ValueError, match="Upgrade"):
         ah.estimates(idata)

@@ -121,6 +121,34 @@ def posterior(prior, x, se=1.0):
     return mean, np.sqrt(square - mean**2), kappa
 
 
+def chance_below(prior, x, points):
+    """P(theta < point) for x ~ N(theta, 1), with a row of points for each x."""
+    log_weight, variance = mixture(prior, size=len(x))
+    kept = 1 / (1 + 1 / np.minimum(variance, 1e100))
+    evidence, below = 0.0, []
+    for value, row in zip(x, points, strict=True):
+        joint = log_weight + stats.norm.logpdf(value, scale=np.sqrt(1 + variance))
+        evidence = evidence + special.logsumexp(joint, axis=1)
+        chance = special.softmax(joint, axis=1)
+        below.append(
+            [np.vecdot(chance, special.ndtr((at - kept * value) / kept**0.5)) for at in row]
+        )
+    return np.array(below) @ special.softmax(evidence)
+
+
+THETA = np.linspace(-60, 60, 12_001)
+
+
+def laplace_under_t_noise(x, se, df):
+    """Each theta's posterior over THETA, with a half-Cauchy tau. No mixture of normals is used."""
+    tau = np.exp(np.linspace(-4, 4, 81))
+    prior = special.softmax(-np.abs(THETA) / tau[:, None], axis=1)
+    likelihood = stats.t.pdf(x[:, None], np.c_[df], THETA, np.c_[se])
+    marginal = likelihood @ prior.T
+    chance = special.softmax(np.log(marginal).sum(axis=0) + np.log(tau / (1 + tau**2)))
+    return likelihood * ((chance / marginal) @ prior)
+
+
 def anhib_on_a_grid(x, tau_above):
     """P(tau > tau_above) and the means, from a grid that reaches where the prior seldom goes."""
     step, u = 0.5, np.arange(-24, 36, 0.5)

@@ -1,6 +1,7 @@
 """Normal means."""
 
 from .fit import normal_means
-from .table import estimates_table
+from .replicas import log_likelihood
+from .table import estimates_table, measured, predict_table
 
-__all__ = ["estimates_table", "normal_means"]
+__all__ = ["estimates_table", "log_likelihood", "measured", "normal_means", "predict_table"]

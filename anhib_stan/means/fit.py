@@ -1,23 +1,41 @@
 """Fit a vector of noisy estimates."""
 
-import math
+import dataclasses
+import functools
+import logging
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from ..backend.sampler import Sampler
-from ..inputs import align, as_vector, labels_of, places
+from ..backend.sampler import Run, Sampler
+from ..inputs import check_flag
 from ..labels import coordinate, encode_labels
-from ..mixture.draws import draw_means
-from ..mixture.engine import Group, sample_groups
+from ..mixture.engine import Group, check_reach, sample_groups
 from ..mixture.noise import draw_noise
-from ..priors import Prior, as_prior
-from ..result import DRAW_DIMS, Result, hyperparameters, keeps_draws, make_result
-from .frame import find_frame
+from ..mixture.normals import Mixture
+from ..mixture.strata import Values
+from ..priors import Nonparametric, Prior, Problem, as_prior
+from ..result import DRAW_DIMS, Result, keeps_draws, make_result
+from .bands import find_edges, sample_band
+from .cells import Cells, sample_cells
+from .data import Data, read_data
+from .fitted import Fitted, Units
+from .frame import Frame, find_frame
+from .nonparametric import sample_locations
+from .replicas import add_noise, draw_each
+from .variances import VariancePrior
 
-MAX_VALUES = 50_000_000
-MAX_SE_RATIO = 1e12
+MAX_GROUPS = 2000
+# Up to this many values the centre depends on the hyperparameters enough to be sampled with them.
+_JOINT_CENTER_UP_TO = 100
+# Past this excess of signals on one side, a symmetric prior drags the centre by over sigma / 10.
+_MOST_IMBALANCE = 0.15
+# About how many replicated values are kept unasked: enough for a plot, and quick to draw.
+_MOST_REPLICAS = 1_000_000
+
+log = logging.getLogger("anhib_stan")
 
 
 def normal_means(
@@ -27,6 +45,10 @@ def normal_means(
     center: float | str = 0.0,
     seed: int | None = None,
     *,
+    df: Any = None,
+    groups: Any = None,
+    moderate: bool = True,
+    bands: bool = True,
     chains: int = 4,
     draws: int = 1000,
     warmup: int = 250,
@@ -37,12 +59,17 @@ def normal_means(
     """The posterior of theta, where x[i] ~ N(theta[i], sigma^2) and most theta[i] are near center.
 
     Args:
-        x: The values. A pandas index is kept.
-        prior: A name from `PRIORS`, or a prior object.
+        x: The values. A pandas index is kept. A row whose value or error is missing, or whose error
+            is infinite, gets the fitted prior.
+        prior: A name from `PRIORS`, "nonparametric", or a prior object.
         sigma: The noise sd; or one standard error per value; or "jeffreys" for
             p(sigma^2) = 1 / sigma^2; or None to estimate it from the values near the centre.
         center: What the values are shrunk towards, or "estimate".
         seed: Makes the result repeatable.
+        df: The degrees of freedom of the standard errors: a number, or one per value.
+        groups: A label per value. Each group gets its own hyperparameters.
+        moderate: Whether errors with `df` are first pulled towards each other.
+        bands: Whether the prior may vary with the standard error, if the data show that it does.
         keep_draws: Whether to keep draws of theta and the pointwise log-likelihood. By default
             they are kept up to 25 million numbers each. `estimates` does not need them.
         progress: Whether long work shows a progress bar.
@@ -50,63 +77,185 @@ def normal_means(
     """
     prior = as_prior(prior)
     sampler = Sampler(chains, draws, warmup, seed, progress, options)
-    values, labels = as_vector("x", x)
-    if len(values) > MAX_VALUES:
-        raise ValueError(f"x has {len(values):,} values, and the limit is {MAX_VALUES:,}.")
-    keep = keeps_draws(keep_draws, len(values), sampler.total_draws, "theta")
-    errors = _standard_errors(sigma, x, labels) if np.ndim(sigma) > 0 else None
-    frame = find_frame(values, sigma if errors is None else errors, center)
-    origin, unit, log_sigma_sd = frame.origin, frame.unit, frame.log_unit_sd
-    jeffreys, learn_center = isinstance(sigma, str), isinstance(center, str)
-    z = (values - origin) / unit
-    se = errors / unit if errors is not None and np.ptp(errors) > 0 else None
+    moderate, bands = check_flag("moderate", moderate), check_flag("bands", bands)
+    data = read_data("x", x, sigma, df, groups)
+    keep = keeps_draws(keep_draws, len(data.x), sampler.total_draws, "theta")
+    member, group_labels = _number_groups(data, prior)
+    learn_sigma = isinstance(sigma, str)
+    if learn_sigma and (groups is not None or not prior.scale_mixture):
+        cause = "groups" if prior.scale_mixture else f"{prior}, which could mimic any noise"
+        raise ValueError(f"sigma={sigma!r} cannot be used with {cause}. Leave sigma=None.")
 
-    run, (mixture,) = sample_groups(
-        [Group(z, se)], prior, sampler, learn_sigma=jeffreys, learn_center=learn_center
+    seen = slice(None) if data.measured.all() else data.measured
+    frame, units = _find_units(data, seen, sigma, center, moderate)
+    every = units.values(data)
+    values = every.take(seen)
+    check_reach(values.z)
+    edges = find_edges(values, member[seen]) if bands and prior.learned else np.empty(0)
+    band = np.searchsorted(edges, values.errors)
+    shape = (1 if group_labels is None else len(group_labels), len(edges) + 1)
+    learn_center = (
+        isinstance(center, str)
+        and prior.scale_mixture
+        and shape == (1, 1)
+        and values.df is None
+        and (learn_sigma or len(band) <= _JOINT_CENTER_UP_TO)
+        and abs(frame.imbalance) <= _MOST_IMBALANCE
     )
-    rng, shape = sampler.rng(), run.stats["lp"].shape
-    posterior = hyperparameters(prior, run)
-    if jeffreys:
-        posterior["sigma"] = (DRAW_DIMS, unit * run.variables["sigma"])
-    if learn_center:
-        posterior["center"] = (DRAW_DIMS, origin + unit * run.variables["center"])
-    if sigma is None:
-        (mixture,) = draw_noise([mixture], log_sigma_sd, rng)
-        posterior["sigma"] = (DRAW_DIMS, unit * mixture.scale.reshape(shape))
 
-    log_likelihood = {}
+    learn: dict[str, Any] = {"learn_sigma": learn_sigma, "learn_center": learn_center}
+    sample = functools.partial(
+        _sample, prior, sampler, problem=Problem(len(band), len(band)), **learn
+    )
+    if len(edges):
+        _report_bands(units.unit * edges)
+        reshape = functools.partial(_sample, Nonparametric(), sampler)
+        sample = functools.partial(sample_band, sample, reshape)
+    rng = sampler.rng()
+    cells = sample_cells(sample, values, member[seen], band, shape, rng, progress)
+    mixtures = cells.mixtures
+    if frame.log_unit_sd:
+        mixtures = draw_noise(mixtures, frame.log_unit_sd, rng)
+    if isinstance(center, str) and not learn_center:
+        shift = frame.origin_sd / frame.unit * rng.standard_normal(len(mixtures[0]))
+        mixtures = [dataclasses.replace(mixture, shift=shift) for mixture in mixtures]
+    counts = np.bincount(member[seen] * shape[1] + band, minlength=np.prod(shape)).reshape(shape)
+    fitted = Fitted(
+        units,
+        mixtures,
+        cells.source,
+        cells.rows,
+        group_labels,
+        edges,
+        counts,
+        np.arange(len(cells.rows)),
+    )
+
+    posterior = _hyperparameters(prior, cells, group_labels is not None)
+    if sigma is None or learn_sigma:
+        posterior["sigma"] = _by_chain(units.unit * mixtures[0].scale, sampler)
+    if isinstance(center, str):
+        posterior["center"] = _by_chain(units.origin + units.unit * mixtures[0].shift, sampler)
+    cell = fitted.cell_of(data, every)
+    # What ArviZ compares with the data has only the rows that were measured.
+    dim = "unit" if data.measured.all() else "measured_unit"
+    stored: dict[str, Any] = {"posterior": posterior}
     if keep:
-        theta, log_density = draw_means(mixture, z, se, rng, progress)
-        theta *= unit
-        theta += origin
-        log_density -= math.log(unit)
-        posterior = {"theta": ((*DRAW_DIMS, "unit"), theta.reshape(*shape, -1)), **posterior}
-        log_likelihood["x"] = ((*DRAW_DIMS, "unit"), log_density.reshape(*shape, -1))
-    constants: dict[str, Any] = encode_labels(labels, "unit")
-    if errors is not None and se is not None:
-        constants["se"] = ("unit", errors.copy())
-    groups = {
-        "posterior": posterior,
-        "log_likelihood": log_likelihood,
-        "observed_data": {"x": ("unit", values.copy())},
-        "constant_data": constants,
-        "mixture": mixture.variables(sampler.chains),
+        theta, log_density = draw_each(fitted, every, cell, data.measured, rng, progress)
+        stored["posterior"] = {"theta": _by_chain(theta, sampler, "unit"), **posterior}
+        stored["log_likelihood"] = {"x": _by_chain(log_density, sampler, dim)}
+    per_chain = len(cells.rows) // sampler.chains
+    thin = 1 if keep_draws else -(-len(cells.rows) * len(band) // _MOST_REPLICAS)
+    if (keep_draws or keep_draws is None) and thin <= per_chain:
+        rows = np.arange(len(cells.rows)).reshape(sampler.chains, -1)[:, ::thin]
+        few = rows.ravel()
+        means = (
+            theta[few]
+            if keep
+            else draw_each(fitted.thinned(few), every, cell, data.measured, rng)[0]
+        )
+        replicas = add_noise(means[:, seen], values, units.unit * mixtures[0].scale[few], rng)
+        stored["posterior_predictive"] = {"x": _by_chain(replicas, sampler, dim), "draw": rows[0]}
+    stored |= {
+        "observed_data": {"x": (dim, np.array(data.x[seen]))},
+        "constant_data": _constants(data, member),
+        "mixture": fitted.variables(sampler.chains),
     }
-    coords = {"unit": coordinate(labels)}
-    return make_result(
-        "means", prior, sampler, run, groups, coords, origin=origin, noise_scale=unit
+    described = {"origin": units.origin, "noise_scale": units.unit}
+    if df is not None:
+        described |= {"se_prior_scale": units.variances.scale, "se_prior_df": units.variances.df}
+    coords = _coordinates(data, fitted)
+    return make_result("means", prior, sampler, cells.one_run(), stored, coords, **described)
+
+
+def _number_groups(data: Data, prior: Prior) -> tuple[np.ndarray, pd.Index | None]:
+    """Each row's position among the groups, and their labels."""
+    if data.groups is None:
+        return np.zeros(len(data.x), np.intp), None
+    if not prior.learned:
+        raise ValueError(f"{prior} learns nothing, so groups would make no difference.")
+    member, labels = data.groups.factorize(sort=isinstance(data.groups, pd.CategoricalIndex))
+    if len(labels) > MAX_GROUPS:
+        raise ValueError(
+            f"groups has {len(labels):,} labels, and the limit is {MAX_GROUPS:,}. "
+            "Cut a continuous covariate into bins first, as with pandas.qcut."
+        )
+    return member, pd.Index(np.asarray(labels), tupleize_cols=False).infer_objects()
+
+
+def _find_units(
+    data: Data, seen: slice | np.ndarray, sigma: Any, center: float | str, moderate: bool
+) -> tuple[Frame, Units]:
+    missing = np.count_nonzero(~data.measured)
+    if missing == len(data.x):
+        raise ValueError("x has no row with both a value and a finite standard error.")
+    variances = VariancePrior()
+    if data.se is not None:
+        sigma = data.se[seen]
+        if data.df is not None and moderate:
+            variances = VariancePrior.fit(sigma, data.df[seen])
+            sigma = variances.moderate(sigma, data.df[seen])[0]
+    frame = find_frame(data.x[seen], sigma, center)
+    if missing:
+        log.warning(
+            "%s of %s rows lack a value or a finite standard error. They get the fitted prior, and "
+            "are never selected.",
+            f"{missing:,}",
+            f"{len(data.x):,}",
+        )
+    return frame, Units(frame.origin, frame.unit, variances)
+
+
+def _report_bands(edges: np.ndarray) -> None:
+    logging.getLogger("anhib_stan.noise").warning(
+        "Precision predicts the size of the effects, so the prior changes where the standard error "
+        "passes %s. Pass bands=False for one prior.",
+        ", ".join(f"{edge:.3g}" for edge in edges),
     )
 
 
-def _standard_errors(sigma: Any, x: Any, labels: pd.Index) -> np.ndarray:
-    errors, _ = as_vector("sigma", align("sigma", sigma, "x", labels_of(x)))
-    if len(errors) != len(labels):
-        raise ValueError(
-            f"sigma has shape {errors.shape} and x has shape {labels.shape}. "
-            "Give one standard error per value, or a single number."
-        )
-    if (errors <= 0).any():
-        raise ValueError(f"sigma must be positive, and is not: {places(errors <= 0, labels)}.")
-    if errors.max() > MAX_SE_RATIO * errors.min():
-        raise ValueError(f"The largest sigma is over {MAX_SE_RATIO:g} times the smallest.")
-    return errors
+def _sample(
+    prior: Prior, sampler: Sampler, values: Values, weight: np.ndarray | float, **settings: Any
+) -> tuple[Run, Mixture]:
+    group = Group(values.z, values.se, weight, values.df)
+    if not prior.scale_mixture:
+        return sample_locations(group, prior, sampler)
+    run, (mixture,) = sample_groups([group], prior, sampler, **settings)
+    return run, mixture
+
+
+def _by_chain(draws: np.ndarray, sampler: Sampler, *dims: str) -> tuple[Any, np.ndarray]:
+    return (*DRAW_DIMS, *dims), draws.reshape(sampler.chains, -1, *draws.shape[1:])
+
+
+def _hyperparameters(prior: Prior, cells: Cells, grouped: bool) -> dict[str, Any]:
+    unused = {
+        dim: 0
+        for dim, used in (("group", grouped), ("band", cells.source.shape[1] > 1))
+        if not used
+    }
+    dims = (*DRAW_DIMS, "group", "band")
+    return {name: xr.Variable(dims, cells.draws_of(name)).isel(unused) for name in prior.learned}
+
+
+def _constants(data: Data, member: np.ndarray) -> dict[str, Any]:
+    by_row = {"se": data.se, "df": data.df}
+    if data.groups is not None:
+        by_row["member"] = member
+    if not data.measured.all():
+        by_row |= {"measured": data.measured.astype(np.int8), "x_given": data.x}
+    stored = {
+        name: ("unit", column.copy()) for name, column in by_row.items() if column is not None
+    }
+    return encode_labels(data.labels, "unit") | stored
+
+
+def _coordinates(data: Data, fitted: Fitted) -> dict[str, np.ndarray]:
+    coords = {"unit": coordinate(data.labels)}
+    if not data.measured.all():
+        coords["measured_unit"] = coords["unit"][data.measured]
+    if fitted.groups is not None:
+        coords["group"] = coordinate(fitted.groups)
+    if len(fitted.edges):
+        coords["band"] = fitted.units.unit * np.append(0, fitted.edges)
+    return coords

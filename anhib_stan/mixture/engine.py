@@ -27,6 +27,8 @@ class Group(NamedTuple):
     se: np.ndarray | None = None
     # How many times each value counts: one number for all, or one for each.
     weight: float | np.ndarray = 1.0
+    # The degrees of freedom of Student's t noise, or None for normal noise.
+    df: np.ndarray | None = None
 
 
 def sample_groups(
@@ -44,11 +46,8 @@ def sample_groups(
 
     `problem` sets the defaults of some priors. Unless it is given, each value is a coefficient.
     """
-    largest = np.max([np.abs(group.z).max() for group in groups])
-    if not largest <= MAX_NOISE_UNITS:
-        raise ValueError(
-            f"The data reach {largest:.3g} times sigma, and the limit is {MAX_NOISE_UNITS:g}."
-        )
+    for group in groups:
+        check_reach(group.z)
     tables = [tabulate(group) for group in groups]
     size = max(1, round(sum(table[2].sum() for table in tables)))
     data = prior.stan_data(problem or Problem(size, size))
@@ -60,16 +59,26 @@ def sample_groups(
     )
     mixtures = read_mixtures(run, len(groups))
     for mixture, table in zip(mixtures, tables, strict=True):
-        _warn_if_unresolved(prior, mixture, *table[:2, np.abs(table[0] / table[1]).argmax()])
+        if not table[3].any():
+            _warn_if_unresolved(prior, mixture, *table[:2, np.abs(table[0] / table[1]).argmax()])
     return run, mixtures
+
+
+def check_reach(z: np.ndarray) -> None:
+    """Refuse values, in units of the noise, whose squares could overflow."""
+    if not (largest := np.abs(z).max(initial=0)) <= MAX_NOISE_UNITS:
+        raise ValueError(
+            f"The data reach {largest:.3g} times sigma, and the limit is {MAX_NOISE_UNITS:g}."
+        )
 
 
 def means_data(
     tables: Sequence[np.ndarray], learn_sigma: bool = False, learn_center: bool = False
 ) -> dict[str, Any]:
     """The setup's part of the data block, from each group's table."""
-    z, se, count = np.concatenate(tables, axis=1)
-    unequal, tabulated = bool((se != 1).any()), bool((count != 1).any())
+    z, se, count, inverse_df = np.concatenate(tables, axis=1)
+    student, tabulated = bool(inverse_df.any()), bool((count != 1).any())
+    unequal = student or bool((se != 1).any())
     membership = np.repeat(np.arange(1, len(tables) + 1), [table.shape[1] for table in tables])
     return {
         "n": len(z),
@@ -78,8 +87,9 @@ def means_data(
         "learn_sigma": int(learn_sigma),
         "origin": 0.0,
         "learn_center": int(learn_center),
-        "unequal": int(unequal),
+        "unequal": unequal + student,
         "relative_se": se if unequal else [],
+        "df": 1 / np.maximum(inverse_df, 1e-6) if student else [],
         "tabulated": int(tabulated),
         "count": count if tabulated else [],
         "groups": len(tables),
@@ -126,24 +136,33 @@ def _warn_if_unresolved(prior: Prior, mixture: Mixture, z: float, se: float) -> 
 
 
 def tabulate(group: Group) -> np.ndarray:
-    """Rows of values, standard errors and counts; a large group is pooled in narrow bins.
+    """Rows of values, standard errors, counts and 1 / df; a large group is pooled in narrow bins.
 
     The bins are 1/64 wide in asinh(z / se), which changes a variance by 2e-5.
     """
-    z = group.z
-    se = np.broadcast_to(1.0, z.shape) if group.se is None else group.se
-    if len(z) <= _TABULATE_FROM or np.ndim(group.weight):
-        return np.stack([z, se, np.full(len(z), group.weight)])
+    z, se, count, inverse_df = np.broadcast_arrays(
+        group.z,
+        1.0 if group.se is None else group.se,
+        group.weight,
+        0.0 if group.df is None else 1 / group.df,
+    )
+    if len(z) <= _TABULATE_FROM:
+        return np.stack([z, se, count, inverse_df])
     bins = np.floor(64 * np.arcsinh(z / se))
     if group.se is not None:
         bins += (np.ptp(bins) + 1) * np.floor(40 * np.log(se / se.min()))
-    members, *means = pool(bins, z, se)
-    return np.stack([*means, members * group.weight])
+    if group.df is not None:
+        bins += (np.ptp(bins) + 1) * np.floor(30 * inverse_df)
+    members, weight, *sums = pool(bins, count, count * z, count * se, count * inverse_df)
+    z, se, inverse_df = sums / weight
+    return np.stack([z, se, members * weight, inverse_df])
 
 
 def pool(bins: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
     """The count in each occupied bin, and then the mean of each column there."""
     index = (bins - bins.min()).astype(np.intp)
+    if index.max() > 1_000_000:
+        index = np.unique(index, return_inverse=True)[1]
     members = np.bincount(index)
     filled = members > 0
     return [members[filled], *(np.bincount(index, c)[filled] / members[filled] for c in columns)]

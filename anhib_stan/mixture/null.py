@@ -73,7 +73,8 @@ def fit_null(values: np.ndarray, se: np.ndarray | None = None, *, free: bool) ->
     box = np.array([(min(lowest, _LOG_SD_RANGE[0]), _LOG_SD_RANGE[1]), _CENTER_RANGE])
     log_mass, *found = _integrate(evaluate, box * [[1], [free]], (13, 9) if free else (41, 1))
     chance = np.exp(log_mass - logsumexp(log_mass))
-    center, log_spread, imbalance = means = np.array(found) @ chance
+    means = np.array(found) @ chance
+    center, log_spread, imbalance = means.tolist()
     sds = np.sqrt(discount * (np.array(found) - means[:, None]) ** 2 @ chance)
     return Null(
         origin + unit * center,

@@ -1,168 +1,178 @@
 """Posterior summaries of each mean, averaged over the hyperparameters without drawing it."""
 
-import numpy as np
-from scipy.optimize.elementwise import find_root
-from scipy.special import ndtr
+import itertools
+import math
+from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, softmax
+
+from .located import Located
 from .normals import Mixture
+from .quantiles import mixture_quantiles
+from .strata import Likelihood, Values, blocks, kernel_of, stratify
 
 Summary = dict[str, np.ndarray]
+# Mixtures whose posteriors are averaged with these weights.
+Stacked = Sequence[tuple[Mixture, float]]
 
-# Table nodes per unit of asinh(z / se), and of log(se).
-_Z_NODES, _SE_NODES = 128, 16
-_MAX_STRATA = 16
-_QUANTILE_TOLERANCE = 1e-4
+# Table nodes per unit of asinh(z / se), of log(se) and of 1 / df.
+_Z_NODES, _SE_NODES, _DF_NODES = 128, 16, 200
+# A threshold or a bump lies at a fixed z, and so moves quickly through the table as se changes.
+_FINE_SE_NODES = 64
+# Beyond this many standard errors, the table is too coarse to follow the lfsr past a threshold.
+_COARSE_FROM = 8
 
 
 def summarize(
-    mixture: Mixture, z: np.ndarray, se: np.ndarray | None = None, prob: float | None = None
+    mixture: Mixture | Stacked,
+    z: np.ndarray,
+    se: np.ndarray | None = None,
+    prob: float | None = None,
+    df: np.ndarray | None = None,
+    threshold: float = 0.0,
 ) -> Summary:
     """`mean`, `sd`, `shrinkage`, `lfsr`, and `inclusion` if there is an atom, for each z.
 
     With `prob` there are also `lower` and `upper`. Many values are read from a table.
     """
-    column = _Z_NODES * np.arcsinh(z if se is None else z / se)
-    left = np.floor(column)
-    along, cell = column - left, (left - left.min()).astype(np.intp)
-    width = cell.max() + 2
-    corners = [(0, 1 - along), (1, along)]
-    if se is not None:
-        row = _SE_NODES * np.log(se / se.min())
-        cell += width * row.astype(np.intp)
-        up = row % 1
-        corners = [
-            (step + rise, share * part)
-            for step, share in corners
-            for rise, part in ((0, 1 - up), (width, up))
-        ]
-    needed = np.zeros(cell.max() + width + 2, dtype=bool)
-    for step, _ in corners:
-        needed[cell + step] = True
-    nodes = np.flatnonzero(needed)
-    if len(nodes) >= len(z):
-        return summarize_exactly(mixture, z, se, prob)
+    mixtures = [(mixture, 1.0)] if isinstance(mixture, Mixture) else mixture
+    fine = threshold or any(isinstance(each, Located) for each, _ in mixtures)
+    se_nodes, values = _FINE_SE_NODES if fine else _SE_NODES, Values(z, se, df)
+    ratio = z if se is None else z / se
+    axes = {"z": _Z_NODES * np.arcsinh(ratio)}
+    if se is not None and np.ptp(se) > 0:
+        axes["se"] = se_nodes * np.log(se)
+    if df is not None and df.min() < df.max():
+        axes["df"] = _DF_NODES / df
+    table = _Table(list(axes.values()))
+    if table.size >= len(z):
+        return summarize_exactly(mixtures, values, prob, threshold)
 
-    node_se = None if se is None else se.min() * np.exp(nodes // width / _SE_NODES)
-    node_z = np.sinh((nodes % width + left.min()) / _Z_NODES) * (1 if node_se is None else node_se)
-    summary, node_trend, trend = {}, _trend(node_z, node_se), _trend(z, se)
-    table = np.zeros(len(needed))
-    for name, values in summarize_exactly(mixture, node_z, node_se, prob).items():
-        located = name in ("mean", "lower", "upper")
-        table[nodes] = values - node_trend if located else values
-        summary[name] = sum(share * table[step:][cell] for step, share in corners) + located * trend
+    at, first = dict(zip(axes, table.coordinates(), strict=True)), np.zeros(table.size, int)
+    _, node_se, node_df = values.take(first)
+    node_se = np.exp(at["se"] / se_nodes) if "se" in at else node_se
+    node_df = _DF_NODES / np.maximum(at["df"], 1e-9) if "df" in at else node_df
+    node_ratio = np.sinh(at["z"] / _Z_NODES)
+    nodes = Values(node_ratio * (1 if node_se is None else node_se), node_se, node_df)
+    found = summarize_exactly(mixtures, nodes, prob, threshold)
+    summary, node_trend, trend = {}, _trend(node_ratio), _trend(ratio)
+    for name, column in found.items():
+        if name in ("mean", "lower", "upper"):
+            summary[name] = table.read(column / nodes.errors - node_trend) + trend
+            summary[name] *= values.errors
+        else:
+            summary[name] = table.read(column)
+    if threshold:
+        gap = np.abs(np.abs(z - mixtures[0][0].shift.mean()) - threshold) / values.errors
+        near = (np.abs(ratio) > _COARSE_FROM) & (gap < _COARSE_FROM + np.abs(ratio) / 30)
+        if near.any():
+            exact = summarize_exactly(mixtures, values.take(near), None, threshold)
+            summary["lfsr"][near] = exact["lfsr"]
     return summary
 
 
-def _trend(z: np.ndarray, se: np.ndarray | None) -> np.ndarray:
-    """0 near the centre and z far out, where z is too large to interpolate to within sigma."""
-    return z * np.clip(np.abs(z if se is None else z / se) / 20 - 1, 0, 1)
+class _Table:
+    """Linear interpolation between those whole coordinates that surround some point."""
+
+    def __init__(self, axes: list[np.ndarray]) -> None:
+        floors = [np.floor(axis) for axis in axes]
+        self._lowest = [floor.min() for floor in floors]
+        self._shape = [int(np.ptp(floor)) + 2 for floor in floors]
+        offsets = [(f - low).astype(np.intp) for f, low in zip(floors, self._lowest, strict=True)]
+        self._cell, cells = pd.factorize(np.ravel_multi_index(offsets, self._shape))
+        corners = list(itertools.product((0, 1), repeat=len(axes)))
+        steps = np.ravel_multi_index(list(zip(*corners, strict=True)), self._shape)
+        self._nodes, places = np.unique(steps[:, None] + cells, return_inverse=True)
+        self._places, self.size = places.reshape(len(corners), -1), len(self._nodes)
+        along = [axis - floor for axis, floor in zip(axes, floors, strict=True)]
+        self._shares = [
+            math.prod(part if up else 1 - part for part, up in zip(along, corner, strict=True))
+            for corner in corners
+        ]
+
+    def coordinates(self) -> np.ndarray:
+        """Of the nodes, with a row for each axis."""
+        return np.unravel_index(self._nodes, self._shape) + np.array(self._lowest)[:, None]
+
+    def read(self, at_nodes: np.ndarray) -> np.ndarray:
+        """At the points."""
+        total = np.zeros(len(self._cell))
+        for share, places in zip(self._shares, self._places, strict=True):
+            total += share * at_nodes[places][self._cell]
+        return total
+
+
+def _trend(ratio: np.ndarray) -> np.ndarray:
+    """0 near the centre and the ratio far out, where it is too large to interpolate to within 1."""
+    return ratio - ratio / (1 + np.square(np.square(ratio / 20)))
 
 
 def summarize_exactly(
-    mixture: Mixture, z: np.ndarray, se: np.ndarray | None = None, prob: float | None = None
+    mixtures: Stacked, values: Values, prob: float | None = None, threshold: float = 0.0
 ) -> Summary:
     """`summarize` without the table."""
-    # So many values pin the hyperparameters down that fewer of their draws will do.
-    mixture = mixture[:: max(1, min(len(mixture) // 250, len(mixture) * len(z) // 10_000_000))]
-    errors = np.ones(len(z)) if se is None else se
-    strata = [mixture[draws] for draws in _stratify(mixture, errors.min())]
-    size = max(1, 500_000 // max(len(mixture), len(strata) * mixture.variance.shape[1]))
+    strata = []
+    for mixture, weight in mixtures:
+        # So many values pin the hyperparameters down that fewer of their draws will do.
+        thin = min(len(mixture) // 250, len(mixture) * len(values.z) // 10_000_000)
+        few = mixture[:: max(1, thin)]
+        strata += [(few[alike], weight / len(few)) for alike in stratify(few, values.errors.min())]
+    components = sum(stratum.variance.shape[1] for stratum, _ in strata)
     parts = [
-        _summarize_block(strata, z[at : at + size, None], errors[at : at + size, None], prob)
-        for at in range(0, len(z), size)
+        _summarize_block(strata, values.take(at), prob, threshold)
+        for at in blocks(values, components, max(len(stratum) for stratum, _ in strata))
     ]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _stratify(mixture: Mixture, smallest_se: float) -> list[np.ndarray]:
-    """Sets of draws so alike in scale, shift and cap that one normal kernel serves each set."""
-    features = np.column_stack(
-        [np.log(mixture.scale), mixture.shift / smallest_se, np.log(mixture.variance[:, -1]) / 8]
-    )
-    strata = [np.arange(len(mixture))]
-    spreads = [features.var(axis=0) * len(mixture)]
-    while len(strata) < _MAX_STRATA and np.sum(spreads) > 0.02**2 * len(mixture):
-        widest = int(np.argmax(np.max(spreads, axis=1)))
-        draws = strata.pop(widest)
-        values = features[draws, spreads.pop(widest).argmax()]
-        for half in (draws[values <= values.mean()], draws[values > values.mean()]):
-            strata.append(half)
-            spreads.append(features[half].var(axis=0) * len(half))
-    return strata
-
-
-def _components(stratum: Mixture, z: np.ndarray, se: np.ndarray) -> list[np.ndarray]:
+def _components(stratum: Mixture, share: float, values: Values) -> np.ndarray:
     """The normals that make up theta's posterior over a stratum, with axes (value, component).
 
-    Their weights (summed over draws), means, sds, kappas, and means over sds about the centre.
+    Their weights (`share` for each draw), kappas, means and sds less the shift, and with it.
     """
-    scale, shift = np.sqrt(np.mean(stratum.scale**2)), stratum.shift.mean()
-    variance = stratum.variance.mean(axis=0)
-    kappa, kept = se**2 / (se**2 + variance), variance / (se**2 + variance)
-    standard = (z - shift) / (scale * se)
-    log_kernel = 0.5 * (np.log(kappa) - standard**2 * kappa)
-    weight = _responsibilities(log_kernel, stratum.log_weight)
-    sd = np.sqrt(kept * (scale * se) ** 2 + kappa**2 * stratum.shift.var())
-    return [weight, shift + kept * (z - shift), sd, kappa, np.sqrt(kept) * standard]
-
-
-def _responsibilities(log_kernel: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
-    """The sum over draws of softmax(log_kernel[value] + log_weight[draw])."""
-    # Measured from each component's largest weight, the sums become matrix products.
-    peak = np.maximum(log_weight.max(axis=0), -1e300)
-    log_joint = log_kernel + peak
-    kernel = np.exp(np.maximum(log_joint - log_joint.max(axis=1, keepdims=True), -300))
-    weight = np.exp(np.maximum(log_weight - peak, -300))
-    marginal = kernel @ weight.T
-    total = kernel * ((1 / marginal) @ weight)
+    kernel = kernel_of(stratum, values)
+    likelihood = Likelihood.of(stratum, kernel)
+    marginal = likelihood.by_component @ likelihood.weight.T
+    weight = likelihood.by_node * ((1 / marginal) @ likelihood.weight)[..., None]
     # Far out in a light tail the draws differ too much for that.
     for value in np.flatnonzero(marginal.min(axis=1) < 1e-100):
-        joint = log_kernel[value] + log_weight
-        joint = np.exp(joint - joint.max(axis=1, keepdims=True))
-        total[value] = (1 / joint.sum(axis=1)) @ joint
-    return total
+        joint = kernel.log_density[value] + stratum.log_weight[..., None]
+        weight[value] = softmax(joint, axis=(1, 2)).sum(axis=0)
+    mean = stratum.shift.mean() + kernel.effect
+    sd = np.sqrt(kernel.sd**2 + kernel.kappa**2 * stratum.shift.var())
+    columns = np.broadcast_arrays(share * weight, kernel.kappa, kernel.effect, kernel.sd, mean, sd)
+    return np.array(columns).reshape(len(columns), len(weight), -1)
 
 
 def _summarize_block(
-    strata: list[Mixture], z: np.ndarray, se: np.ndarray, prob: float | None
+    strata: Stacked, values: Values, prob: float | None, threshold: float
 ) -> Summary:
-    weight, means, sds, kappa, signal = np.concatenate(
-        [_components(stratum, z, se) for stratum in strata], axis=2
+    parts = [_components(stratum, share, values) for stratum, share in strata]
+    weight, kappa, effects, effect_sds, means, sds = (
+        np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
     )
     weight /= weight.sum(axis=1, keepdims=True)
     mean = np.vecdot(weight, means)
     offsets = means - mean[:, None]
-    sd = np.sqrt(np.vecdot(weight, sds**2 + offsets**2))
-    summary = {"mean": mean, "sd": sd}
+    summary = {"mean": mean, "sd": np.sqrt(np.vecdot(weight, sds**2 + offsets**2))}
     if prob is not None:
-        # Solved in units of se, about the mean.
-        standard = weight, offsets / se, np.maximum(sds / se, 1e-150), sd / se[:, 0]
-        summary["lower"] = mean + se[:, 0] * _quantile(*standard, (1 - prob) / 2)
-        summary["upper"] = mean + se[:, 0] * _quantile(*standard, (1 + prob) / 2)
-
-    atom = np.concatenate([stratum.variance[0] == 0 for stratum in strata])
-    zero, slab = weight @ atom, weight * ~atom
-    side = np.sign(np.vecdot(slab, signal))[:, None]
+        levels, unit = np.array([1 - prob, 1 + prob]) / 2, np.minimum(values.errors, 1)
+        summary["lower"], summary["upper"] = mean + mixture_quantiles(
+            weight, offsets, sds, summary["sd"], levels, unit
+        )
     summary["shrinkage"] = np.vecdot(weight, kappa)
-    summary["lfsr"] = zero + np.vecdot(slab, ndtr(-side * signal))
-    if atom.any():
+
+    atom = effect_sds == 0
+    zero, slab = np.vecdot(weight, atom), weight * ~atom
+    effect_sds[atom] = 1
+    side = np.where(np.vecdot(slab, effects) < 0, -1, 1)[:, None]
+    short = np.vecdot(slab, ndtr((threshold - side * effects) / effect_sds))
+    if any(isinstance(stratum, Located) for stratum, _ in strata):
+        # Only a symmetric prior makes the mean's side the likelier one.
+        short = np.minimum(short, np.vecdot(slab, ndtr((threshold + side * effects) / effect_sds)))
+    summary["lfsr"] = np.minimum(zero + short, 1)
+    if all(stratum.has_atom for stratum, _ in strata):
         summary["inclusion"] = 1 - zero
     return summary
-
-
-def _quantile(
-    weight: np.ndarray, means: np.ndarray, sds: np.ndarray, sd: np.ndarray, level: float
-) -> np.ndarray:
-    """A quantile of each row's normal mixture, whose mean is 0 and whose sd is `sd`."""
-
-    def excess(point: np.ndarray, row: np.ndarray) -> np.ndarray:
-        return np.vecdot(weight[row], ndtr((point[:, None] - means[row]) / sds[row])) - level
-
-    # Cantelli's inequality brackets it.
-    odds, reach = np.sqrt(level / (1 - level)), 1.01 * sd + _QUANTILE_TOLERANCE
-    return find_root(
-        excess,
-        (-reach / odds, reach * odds),
-        args=(np.arange(len(sd)),),
-        tolerances={"xatol": _QUANTILE_TOLERANCE, "fatol": 1e-5 * min(level, 1 - level)},
-    ).x

@@ -4,33 +4,88 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..means.fitted import Fitted, stored_data
+from ..means.learned import replicated_density
 from ..result import Result, group
 from ..summaries import estimates
-from .canvas import MOST_MARKS, check_setup, new_axes
+from .canvas import MOST_MARKS, check_setup, legend, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# Past this many values, only so many of them get an interval.
+_MOST_INTERVALS, _SOME_INTERVALS = 300, 60
+
 
 def plot_estimates(idata: Result, prob: float = 0.95, ax: "Axes | None" = None) -> "Axes":
-    """The posterior means and intervals of normal means, against the observations."""
+    """The posterior means and intervals of normal means, against the observations.
+
+    Among many values only a few get an interval, and unequal standard errors show as colour.
+    """
     check_setup(idata, "means", "plot_estimates")
-    table, x = estimates(idata, prob), group(idata, "observed_data")["x"].to_numpy()
-    shown = np.arange(len(x))
-    if len(x) > MOST_MARKS:
-        # One point for each small cell of the picture, so that no outlier is lost.
-        cells = [(500 * (v - v.min()) / (np.ptp(v) or 1)).astype(int) for v in (x, table["mean"])]
-        shown = np.unique(501 * cells[0] + cells[1], return_index=True)[1]
-    x, table, crowded = x[shown], table.iloc[shown], len(shown) > 300
+    data = stored_data(idata, Fitted.from_result(idata))
+    table = estimates(idata, prob)
+    center, x = table.attrs["center"], data.x[data.measured]
+    mean, lower, upper = (
+        table[name].to_numpy()[data.measured] for name in ("mean", "lower", "upper")
+    )
+    crowded = len(x) > _MOST_INTERVALS
+    shown = _one_per_cell(400, x, mean) if len(x) > MOST_MARKS else np.arange(len(x))
+    barred = _one_per_cell(_SOME_INTERVALS, x) if crowded else shown
+
     ax = new_axes(ax)
-    ax.plot(*[[x.min(), x.max()]] * 2, ":", color="0.4", label="no shrinkage")
-    ax.axhline(table.attrs["center"], color="0.8", linewidth=0.8, zorder=0)
-    interval: dict[str, Any] = {
-        "alpha": 0.2 if crowded else 0.4,
-        "label": f"{100 * prob:g}% interval",
-    }
-    ax.vlines(x, table["lower"], table["upper"], "C0", linewidth=1, **interval)
-    ax.plot(x, table["mean"], ".", color="navy", ms=2 if crowded else 5, label="posterior mean")
-    ax.set(xlabel="observation", ylabel="estimate")
-    ax.legend(loc="upper left")
+    marks: dict[str, Any] = {}
+    (marks["no shrinkage"],) = ax.plot(*[[x.min(), x.max()]] * 2, ":", color="0.4")
+    ax.axhline(center, color="0.8", linewidth=0.8, zorder=0)
+    marks[f"{100 * prob:g}% interval"] = ax.vlines(
+        x[barred], lower[barred], upper[barred], "0.5", linewidth=1, alpha=0.5, zorder=1
+    )
+    if crowded and data.se is not None and np.ptp(se := data.se[data.measured]) > 0:
+        dots = ax.scatter(x[shown], mean[shown], 5, se[shown], norm="log", linewidths=0, zorder=2)
+        ax.figure.colorbar(dots, ax=ax, label="standard error", format="%g")
+    else:
+        ax.plot(x[shown], mean[shown], ".", color="navy", ms=3 if crowded else 5)
+    ax.set(xlabel="observation", ylabel="posterior mean")
+    legend(ax, list(marks.values()), marks)
     return ax
+
+
+def plot_marginal(idata: Result, bins: Any = None, ax: "Axes | None" = None) -> "Axes":
+    """The density of the observations that a fit of normal means implies, over their histogram.
+
+    `bins` is a number of bins across the bulk of the data, or their edges.
+    """
+    check_setup(idata, "means", "plot_marginal")
+    x = group(idata, "observed_data")["x"].to_numpy()
+    bins = int(np.clip(2 * np.sqrt(len(x)), 10, 120)) if bins is None else bins
+    counts, edges = np.histogram(x, bins, bulk(idata))
+    points = np.linspace(edges[0], edges[-1], 300)
+    with_signals, without = replicated_density(idata, points)
+    ax = new_axes(ax)
+    # Over all the values, those out of sight too, so that it is on the scale of the curves.
+    heights = counts / (len(x) * np.diff(edges))
+    marks = {
+        "observations": ax.stairs(heights, edges, fill=True, color="0.8"),
+        "fitted": ax.plot(points, with_signals, color="C0")[0],
+        "noise alone": ax.plot(points, without, ":", color="0.3")[0],
+    }
+    ax.set(xlabel="observation", ylabel="density")
+    ax.set_ylim(0, 1.3 * max(heights.max(), with_signals.max()))
+    legend(ax, list(marks.values()), marks)
+    return ax
+
+
+def bulk(idata: Result) -> tuple[float, float]:
+    """A range that holds the centre and the values of a fit of means, but for far outliers."""
+    check_setup(idata, "means", "this plot")
+    x = group(idata, "observed_data")["x"].to_numpy()
+    center, noise = idata.attrs["origin"], idata.attrs["noise_scale"]
+    reach = 10 * max(noise, np.median(np.abs(x - center)))
+    low, high = np.clip(np.quantile(x - center, [0.002, 0.998]), -2 * reach, 2 * reach)
+    return center + min(low, -2 * noise) - noise, center + max(high, 2 * noise) + noise
+
+
+def _one_per_cell(cells: int, *axes: np.ndarray) -> np.ndarray:
+    """A point from each occupied cell of a grid over the picture, so that no outlier is lost."""
+    places = [(cells * (axis - axis.min()) / (np.ptp(axis) or 1)).astype(int) for axis in axes]
+    return np.unique(np.ravel_multi_index(places, [cells + 1] * len(axes)), return_index=True)[1]

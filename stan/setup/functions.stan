@@ -2,4 +2,5 @@
 #include functions/prior_tools.stanfunctions
 #include functions/columns.stanfunctions
 #include functions/compress.stanfunctions
+#include functions/student_noise.stanfunctions
 #include functions/marginal.stanfunctions

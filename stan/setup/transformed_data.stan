@@ -1,4 +1,5 @@
 array[n] real z, se, counted;
+array[n] real noise_df = unequal == 2 ? df : rep_array(positive_infinity(), n);
 array[n] int member_of;
 real largest = 0;
 real clearest = 2;
@@ -33,10 +34,11 @@ if (draw_theta) {
 }
 
 // A learned sigma can fall far below its guess, which needs finer panels and a wider grid.
-array[n, 4] real table = compress(z, se, counted, member_of, learn_sigma ? 0.25 : 1);
+array[n, 5] real table = compress(z, se, noise_df, counted, member_of, learn_sigma ? 0.25 : 1);
 array[n] real table_z = table[ : , 1];
 array[n] real table_se = table[ : , 2];
 array[n] real table_count = table[ : , 3];
+array[n] real table_df = table[ : , 5];
 for (table_group in table[ : , 4]) {
   table_end[to_int(table_group) + 1] += table_group > 0;
 }
@@ -54,6 +56,7 @@ for (g in 1 : groups) {
   int from = table_end[g] + 1;
   int to = table_end[g + 1];
   kernel[g] = rep_matrix(0, tallest, column_count(grid));
-  kernel[g, 1 : to - from + 1] = normal_kernel(table_z[from : to], table_se[from : to], grid,
-                                               0.0, 0.0, positive_infinity(), 1);
+  kernel[g, 1 : to - from + 1] = noise_kernel(table_z[from : to], table_se[from : to],
+                                              table_df[from : to], grid, 0.0, 0.0,
+                                              positive_infinity(), 1);
 }

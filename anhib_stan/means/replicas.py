@@ -1,0 +1,62 @@
+"""The draws that a result keeps for each value: its mean, its log-likelihood and its replicas."""
+
+import math
+
+import numpy as np
+import xarray as xr
+
+from ..mixture.draws import draw_from_prior, draw_means
+from ..mixture.strata import Values
+from ..result import DRAW_DIMS, Result, container
+from .fitted import Fitted, by_cell, stored_data
+
+
+def draw_each(
+    fitted: Fitted,
+    values: Values,
+    cell: np.ndarray,
+    measured: np.ndarray,
+    rng: np.random.Generator,
+    progress: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """theta, and the log density of each measured value, in the user's units."""
+    parts = list(by_cell(2 * cell + measured))
+    shape = (len(fitted.draws), len(cell))
+    theta, log_density = np.empty(shape), np.empty(shape)
+    for key, at in parts:
+        prior, own = fitted.prior_of(key // 2), values.take(at)
+        if not key % 2:
+            # A blend of groups has fewer draws.
+            prior = prior[np.arange(shape[0]) % len(prior)]
+            theta[:, at] = draw_from_prior(prior, len(own.z), rng)[0]
+        elif len(parts) == 1:
+            theta, log_density = draw_means(prior, own.z, own.se, rng, progress, own.df)
+        else:
+            theta[:, at], log_density[:, at] = draw_means(prior, *own[:2], rng, progress, own.df)
+    theta *= fitted.units.unit
+    theta += fitted.units.origin
+    log_density = log_density if measured.all() else log_density[:, measured]
+    log_density -= math.log(fitted.units.unit)
+    return theta, log_density
+
+
+def add_noise(
+    theta: np.ndarray, values: Values, sigma: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Replicas of the values, from draws of their means and of the noise's scale."""
+    if values.df is None:
+        noise = rng.standard_normal(theta.shape)
+    else:
+        noise = rng.standard_t(np.minimum(values.df, 1e6), theta.shape)
+    return theta + noise * sigma[:, None] * values.errors
+
+
+def log_likelihood(result: Result, draws: int) -> Result:
+    """What ArviZ's LOO needs, for about so many draws, from a result that did not keep it."""
+    fitted = Fitted.from_result(result)
+    data = stored_data(result, fitted)
+    values, few = fitted.units.values(data), fitted.draws[:: max(1, len(fitted.draws) // draws)]
+    cell, rng = fitted.cell_of(data, values), np.random.default_rng(0)
+    log_density = draw_each(fitted.thinned(few), values, cell, data.measured, rng)[1]
+    pointwise = xr.Dataset({"x": ((*DRAW_DIMS, "unit"), log_density[None])})
+    return container({"log_likelihood": pointwise}, {})
