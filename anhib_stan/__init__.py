@@ -5,10 +5,10 @@ import importlib.metadata
 from .backend.diagnostics import ConvergenceWarning
 from .backend.toolchain import ToolchainError
 from .comparison import Comparison, compare
-from .linear import predict, regression
+from .linear import regression
 from .means import normal_means
 from .plots.coefficients import plot_coefficients
-from .plots.means import plot_estimates
+from .plots.means import plot_estimates, plot_marginal
 from .plots.priors import plot_prior, plot_shrinkage
 from .plots.signals import plot_signal
 from .priors import (
@@ -23,6 +23,7 @@ from .priors import (
     Horseshoe,
     HorseshoePlus,
     Laplace,
+    Nonparametric,
     NormalGamma,
     NormalJeffreys,
     Prior,
@@ -33,7 +34,7 @@ from .priors import (
     ThreeParameterBeta,
 )
 from .simulation import study
-from .summaries import estimates, select
+from .summaries import estimates, predict, select
 from .theory import marginal_density, prior_density, prior_draws, shrinkage_curve
 from .wavelets import shrinkage_by_level, wavelet
 
@@ -53,6 +54,7 @@ __all__ = [
     "Horseshoe",
     "HorseshoePlus",
     "Laplace",
+    "Nonparametric",
     "NormalGamma",
     "NormalJeffreys",
     "Prior",
@@ -68,6 +70,7 @@ __all__ = [
     "normal_means",
     "plot_coefficients",
     "plot_estimates",
+    "plot_marginal",
     "plot_prior",
     "plot_shrinkage",
     "plot_signal",

@@ -14,6 +14,8 @@ PARTS = {
     "scaling": "means:scaling",
     "accuracy": "accuracy:against_ashr",
     "zoo": "accuracy:zoo",
+    "selection": "studies:selection",
+    "genes": "studies:genes",
     "regression": "regression:speed",
     "held-out": "regression:held_out",
     "large": "regression:large",
