@@ -6,8 +6,7 @@ functions {
   /** kappa ~ hib(a, b, tau, 0), where kappa = 1 / (1 + exp(u)) and h is {a, b, tau}. */
   real local_log_density(real u, vector h, data vector constants) {
     real log_kappa = -log1p_exp(u);
-    real log1m_kappa = -log1p_exp(-u);
-    return hib_log_kernel(log_kappa, log1m_kappa, h[1], h[2], h[3], 0);
+    return hib_kappa_log_kernel(log_kappa, u + log_kappa, h[1], h[2], h[3]);
   }
   vector local_outline(vector h, data vector constants) {
     return hib_outline(h[1], h[2], h[3]);

@@ -1,21 +1,15 @@
-real sigma = known_sigma;
+real sigma = noise_scale;
 vector[p] beta;
 vector[p] kappa; // posterior over prior variance, given the local variances
 {
   vector[p] prior_sd = exp(0.5 * local_scales(w, gate, of_group(hyper, 1), constants, plan));
-  int side = tall_side > 0 ? p : rows(design);
-  matrix[side, side] whitener = ridge_whitener(design, gram, prior_sd);
-  vector[p] no_push = rep_vector(0, p);
+  matrix[factor_side, factor_side] factor = ridge_factor(design, gram, prior_sd);
   if (learn_sigma) {
-    vector[p] centre = ridge_solve(whitener, design, prior_sd, response, no_push);
-    sigma = sqrt(
-                 (ridge_misfit(design, prior_sd, response, centre) + prior_squares)
-                 / chi_square_rng(sigma_df));
+    real misfit = ridge_misfit(factor, design, prior_sd, response);
+    sigma = sqrt((misfit + prior_squares) / chi_square_rng(sigma_df));
   }
-  beta = prior_sd
-         .* ridge_solve(whitener, design, prior_sd, plus_noise_rng(response, sigma),
-                        plus_noise_rng(no_push, sigma));
-  kappa = ridge_shrinkage(whitener, design, prior_sd);
+  beta = ridge_rng(factor, design, prior_sd, response, sigma);
+  kappa = ridge_shrinkage(factor, design, prior_sd);
 }
 real kappa_at_zero = null_shrinkage(of_group(hyper, 1), constants, plan);
 array[q] real unshrunk;

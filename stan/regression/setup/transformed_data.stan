@@ -20,9 +20,10 @@ matrix[tall_side, tall_side] gram;
 if (tall_side > 0) {
   gram = crossprod(design);
 }
-real known_sigma = learn_sigma ? 0 : noise_scale;
+int factor_side = tall_side > 0 ? p : rows(design);
+// Given the local scales, a learned sigma^2 is (misfit + prior_squares) / ChiSquare(sigma_df).
 real sigma_df = observations - q + noise_df;
-real prior_squares = learn_sigma * abs(noise_df) * square(noise_scale);
+real prior_squares = abs(noise_df) * square(noise_scale);
 array[4] real plan = scale_plan(max(columns_dot_self(design)), p, positive_infinity(),
                                 resolution);
 real log_visible = log_threshold(plan) + 4;
