@@ -14,6 +14,7 @@ from pathlib import Path
 from anhib_stan.backend.build import SETUPS, STAN_FOLDER, program_text
 from anhib_stan.backend.toolchain import find_cmdstan
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 INNERMOST = re.compile(r"(?m)^( *)// begin (\S+) (\S+)\n((?:(?!// begin ).*\n)*?) *// end \2\n")
 
 
@@ -41,6 +42,8 @@ def main() -> None:
     for setup in reversed(SETUPS):
         for program in sorted(STAN_FOLDER.glob("*.stan")):
             wanted |= formatted_files(program, setup)
+    for program in [*STAN_FOLDER.glob("nonparametric/*.stan"), *EXAMPLES.glob("*.stan")]:
+        wanted = formatted_files(program, "means") | wanted
     changed = [path for path, text in wanted.items() if path.read_text() != text]
     if "--check" in sys.argv and changed:
         sys.exit("Run .ci/format_stan.py to format:\n" + "\n".join(map(str, changed)))

@@ -10,7 +10,7 @@ import numpy as np
 import pywt
 
 from . import PRIORS, ToolchainError, estimates, normal_means, select
-from .backend.build import SETUPS, executable, program_text
+from .backend.build import SETUPS, STAN_FOLDER, executable, program_text
 from .backend.toolchain import find_cmdstan
 
 # Wavelets are normal means in groups.
@@ -24,12 +24,18 @@ def install(arguments: argparse.Namespace) -> None:
             print(executable(PRIORS[prior].stan_file, _PROGRAMS[setup]))
 
 
+def path(arguments: argparse.Namespace) -> None:
+    print(STAN_FOLDER if arguments.of == "stan" else find_cmdstan().path)
+
+
 def export(arguments: argparse.Namespace) -> None:
     def wrap(name: str, _: Path, text: str) -> str:
-        indent = "  " if name.startswith("setup/") or "laplace" in name else ""
+        # A file that a prior's own block includes goes one level in.
+        indent = "  " * (f"#include {name}" in stan_file.read_text(encoding="utf-8"))
         return textwrap.indent(text + "\n" * name.endswith("functions"), indent)
 
-    text = program_text(PRIORS[arguments.prior].stan_file, _PROGRAMS[arguments.setup], wrap)
+    stan_file = PRIORS[arguments.prior].stan_file
+    text = program_text(stan_file, _PROGRAMS[arguments.setup], wrap)
     if arguments.output is None:
         sys.stdout.write(text)
     else:
@@ -66,6 +72,9 @@ def main() -> None:
     command.add_argument("setup", nargs="?", choices=_PROGRAMS, default="means")
     command.add_argument("-o", "--output", type=Path, help="by default, standard output")
     command.set_defaults(run=export)
+    command = commands.add_parser("path", help="print the folder of the Stan files or of CmdStan")
+    command.add_argument("of", choices=["stan", "cmdstan"])
+    command.set_defaults(run=path)
     commands.add_parser("demo", help="fit real data").set_defaults(run=demo)
     arguments = parser.parse_args()
     try:

@@ -26,7 +26,9 @@ STAN_FOLDER = _PACKAGE / "stan" if (_PACKAGE / "stan").is_dir() else _PACKAGE.pa
 
 
 # Each setup's folder, which goes first on the include path.
-SETUPS = {"means": ".", "regression": "regression", "logistic": "logistic", "prior": "prior"}
+SETUPS = {"means": "."} | {
+    f.parent.name: f.parent.name for f in sorted(STAN_FOLDER.glob("*/setup"))
+}
 
 # A precompiled header halves a build but costs two, so those who need few models never get one.
 _MODELS_BEFORE_HEADER = 2

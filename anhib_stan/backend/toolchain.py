@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import shutil
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -58,14 +59,23 @@ class CmdStan:
         prefix = self.path.joinpath("..", *[".."] * len(Path(_conda_folders()[0]).parts)).resolve()
         return [prefix / name for name in _conda_folders() if (prefix / "conda-meta").is_dir()]
 
+    @property
+    def own_compiler(self) -> Path | None:
+        """A conda CmdStan links only with the compiler beside it."""
+        names = (f"*-conda-*-c++{EXECUTABLE_SUFFIX}", "*-apple-*-clang++")
+        return next((c for tools in self.tool_folders for n in names for c in tools.glob(n)), None)
+
     def environment(self) -> dict[str, str]:
-        """The variables to build under. A conda CmdStan links only with its own compiler."""
+        """The variables to build under."""
         variables = dict(os.environ, CMDSTAN=str(self.path))
-        for tools in reversed(self.tool_folders):
-            variables["PATH"] = os.pathsep.join([str(tools), variables.get("PATH", "")])
-            for compiler in [*tools.glob("*-conda-*-c++"), *tools.glob("*-apple-*-clang++")]:
-                variables["CXX"] = compiler.name
-        return variables
+        variables["PATH"] = os.pathsep.join([*map(str, self.tool_folders), os.getenv("PATH", "")])
+        return variables | ({"CXX": self.own_compiler.name} if self.own_compiler else {})
+
+    def pin_compiler(self) -> None:
+        """Name its compiler in its makefiles, so that R and bare make also build with it."""
+        if self.own_compiler:
+            with open(self.path / "make" / "local", "a", encoding="utf-8") as file:
+                file.write(f"\nCXX={self.own_compiler.as_posix()}\n")
 
     def fingerprint(self) -> list[object]:
         """All that decides what a build gives, besides the model and our own options."""
@@ -132,9 +142,7 @@ def find_cmdstan(*, may_install: bool = False) -> CmdStan:
     if usable := [cmdstan for cmdstan in owned if cmdstan.version >= OLDEST_VERSION]:
         return max(usable, key=lambda cmdstan: cmdstan.version)
 
-    prefix = (
-        workshop_folder() / f"cmdstan-{INSTALLED_VERSION}-{platform.system()}-{platform.machine()}"
-    )
+    prefix = workshop_folder() / f"cmdstan-{INSTALLED_VERSION}-{sys.platform}-{platform.machine()}"
     cmdstan, finished = CmdStan(prefix / _conda_folders()[0] / "cmdstan"), prefix / "finished"
     if finished.exists() and cmdstan.version:
         return cmdstan
@@ -145,6 +153,7 @@ def find_cmdstan(*, may_install: bool = False) -> CmdStan:
     with FileLock(f"{prefix}.lock"):
         if not (finished.exists() and cmdstan.version):
             _install(prefix)
+            cmdstan.pin_compiler()
             finished.touch()
     return cmdstan
 
