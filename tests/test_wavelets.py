@@ -7,14 +7,10 @@ import pywt
 from conftest import public
 
 import anhib_stan as ah
+from benchmarks.signals import signal
 from benchmarks.wavelets import best_bayes_shrink
 from paper import designs
 from paper.tables import SHORT_CHAIN
-
-
-def signal(name, n, sd=5):
-    f = pywt.data.demo_signal(name, n)
-    return sd * f / f.std()
 
 
 def test_the_papers_form_is_normal_means_of_the_details(rng):
@@ -44,7 +40,7 @@ def test_beats_bayes_shrink_with_honest_bands(rng):
             table = ah.estimates(ah.wavelet(y, seed=1, keep_draws=False))
             ratios.append(np.mean((table["mean"] - f) ** 2) / best_bayes_shrink(y, f))
             covered.append(np.mean((table["lower"] < f) & (f < table["upper"])))
-    assert np.exp(np.mean(np.log(ratios))) <= 0.8
+    assert np.exp(np.mean(np.log(ratios))) <= 0.68
     assert 0.90 <= np.mean(covered) <= 0.98
 
 
@@ -98,7 +94,7 @@ def test_units_and_offsets_do_not_matter(rng):
         (np.arange(64.0), {"wavelet": "sim4"}, "Valid names"),
         (np.arange(64.0), {"boundary": "zero"}, "reflect, periodic"),
         (np.arange(64.0), {"levels": 9}, "levels must be"),
-        (np.ones((16, 16, 3)), {}, "colour channel"),
+        (np.ones((16, 16, 3)), {}, "channel_axis"),
         (np.repeat([0.0, 1], 64), {}, "as sigma"),
         (np.round(signal("Doppler", 512, 3)), {"wavelet": "haar"}, "as sigma"),
     ],

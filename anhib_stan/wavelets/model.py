@@ -1,74 +1,107 @@
 """Wavelet coefficients as groups of normal means."""
 
+import bisect
 import dataclasses
 import math
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from ..mixture.engine import Group
 from ..mixture.normals import Mixture
-from .neighbors import SCALE_STEP, prediction, scale_powers
+from .channels import Channels
+from .coefficients import Coefficients
+from .neighbors import SCALE_STEP, adapted
 from .transform import Band, Transform
 
 # A level with fewer coefficients shares hyperparameters with the coarser ones.
 _FEWEST_IN_GROUP = 64
-# Neighbours carry what coarse levels differ in: more groups gave the same error in twice the time.
-_MOST_GROUPS_WITH_NEIGHBORS = 4
+# Neighbours carry most of what the levels differ in, so with them there are two groups, and this
+# level starts the second. Four groups gave errors within 3% in twice the time.
+_FIRST_COARSE_LEVEL = 3
 # More shifts along an axis than this add nothing to what the hyperparameters learn.
 _FITTED_SHIFTS = 8
 _NEGLIGIBLE_VARIANCE = 1e-3
 
 
 @dataclasses.dataclass(frozen=True)
-class Model:
-    """In each band, z = theta + N(0, 1), where theta / SCALE_STEP^power has its group's prior.
+class Part:
+    """One channel's bands. In each, z = theta + N(0, 1), and theta / SCALE_STEP^power has a prior.
 
-    z is a coefficient less its prior centre, in units of the noise.
+    z is a coefficient less its prior centre, over its noise `sd`.
     """
+
+    z: dict[Band, np.ndarray]
+    powers: dict[Band, np.ndarray]
+    center_variance: dict[Band, float]
+    source: Coefficients
+
+    @classmethod
+    def build(
+        cls, coefficients: Coefficients, transform: Transform, adapt: str, leader: Self | None
+    ) -> Self:
+        """Takes over the `details` of the coefficients."""
+        z = coefficients.details
+        for band in z:
+            z[band] /= coefficients.sd[band]
+        source = dataclasses.replace(coefficients, details={})
+        if adapt == "neighbors":
+            return cls(*adapted(transform, z, leader.powers if leader else None), source)
+        return cls(z, dict.fromkeys(z, np.zeros(transform.circle, np.int8)), {}, source)
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """The channels share their hyperparameters, which differ between groups of levels."""
 
     transform: Transform
     invariant: bool
-    z: dict[Band, np.ndarray]
-    powers: dict[Band, np.ndarray]
-    # Levels from this one up form the last group.
-    group_count: int
+    parts: list[Part]
+    # The finest level of each group.
+    first_levels: list[int]
 
     @classmethod
-    def build(cls, values: np.ndarray, transform: Transform, adapt: str, invariant: bool) -> Self:
-        """From data in units of the noise."""
-        z = transform.analyze(values)
-        if adapt == "neighbors":
-            powers = scale_powers(transform, z)
-            centers = {band: prediction(transform, band, z, powers[band]) for band in z}
-            for band, center in centers.items():
-                z[band] -= center
-            if any(np.ndim(center) for center in centers.values()):
-                powers = scale_powers(transform, z)
-        else:
-            powers = dict.fromkeys(z, np.zeros(transform.circle, np.int8))
-        ample = int(math.log2(values.size / _FEWEST_IN_GROUP) / values.ndim) + 1
-        groups = 1 if adapt == "none" else min(max(ample, 2), transform.levels)
-        if adapt == "neighbors":
-            groups = min(groups, _MOST_GROUPS_WITH_NEIGHBORS)
-        return cls(transform, invariant, z, powers, groups)
+    def build(cls, channels: Channels, transform: Transform, adapt: str, invariant: bool) -> Self:
+        shape = transform.shape
+        ample = int(math.log2(math.prod(shape) / _FEWEST_IN_GROUP) / len(shape)) + 1
+        starts: dict[str, Sequence[int]] = {
+            "none": [1],
+            "level": range(1, max(ample, 2) + 1),
+            "neighbors": [1, _FIRST_COARSE_LEVEL],
+        }
+        first_levels = sorted({min(level, transform.levels) for level in starts[adapt]})
+        parts: list[Part] = []
+        for component in channels.components:
+            leader = parts[0] if parts and channels.rotated else None
+            parts.append(Part.build(component, transform, adapt, leader))
+        return cls(transform, invariant, parts, first_levels)
+
+    @property
+    def group_count(self) -> int:
+        return len(self.first_levels)
 
     def group_of(self, band: Band) -> int:
-        return min(band.level, self.group_count) - 1
+        return bisect.bisect(self.first_levels, band.level) - 1
 
     def bands_of(self, group: int) -> list[Band]:
-        return [band for band in self.z if self.group_of(band) == group]
+        return [band for band in self.transform.bands if self.group_of(band) == group]
+
+    def gather(self, group: int, field: Callable[[Part, Band], Any], shifts: int = 1) -> np.ndarray:
+        """A field at the group's coefficients that see data, in so many shifts along each axis."""
+        found = []
+        for band in self.bands_of(group):
+            at = self.transform.inside(band, band.stride // shifts)
+            for part in self.parts:
+                values = np.broadcast_to(field(part, band), self.transform.circle)[at]
+                seen = part.source.seen
+                found.append(values.ravel() if seen is None else values[seen[band][at]])
+        return np.concatenate(found)
 
     def coefficients(self, group: int, shifts: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """A group's z and powers that lie over the data, in so many shifts along each axis."""
-        bands = self.bands_of(group)
-        inside = {band: self.transform.inside(band, band.stride // shifts) for band in bands}
-        z, powers = (
-            np.concatenate([values[band][at].ravel() for band, at in inside.items()])
-            for values in (self.z, self.powers)
-        )
-        return z, powers
+        """The z and the powers that `gather` picks."""
+        z = self.gather(group, lambda part, band: part.z[band], shifts)
+        return z, self.gather(group, lambda part, band: part.powers[band], shifts)
 
     def groups(self) -> list[Group]:
         """The values that the hyperparameters learn from. All shifts together count as one."""

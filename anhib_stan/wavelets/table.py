@@ -1,5 +1,6 @@
 """The tables that are read from a wavelet fit."""
 
+import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
@@ -8,17 +9,22 @@ from ..result import Result, group, setup_of
 
 
 def estimates_table(result: Result, prob: float) -> pd.DataFrame:
-    """A row for each time point, or for each pixel in row-major order."""
+    """A row for each time point, or for each pixel and channel in the row-major order of y."""
     signal, constants = group(result, "signal"), group(result, "constant_data")
     axes = [decode_labels(constants, str(dim)) for dim in signal["mean"].dims]
     index = axes[0]
-    if len(axes) == 2:
+    if len(axes) > 1:
         names = [axis.name or dim for axis, dim in zip(axes, signal["mean"].dims, strict=True)]
         index = pd.MultiIndex.from_product([axis.to_flat_index() for axis in axes], names=names)
     mean, sd = (signal[name].to_numpy().ravel() for name in ("mean", "sd"))
     reach = ndtri((1 + prob) / 2) * sd
-    columns = {"mean": mean, "sd": sd, "lower": mean - reach, "upper": mean + reach}
-    return pd.DataFrame(columns, index=index)
+    lower, upper = mean - reach, mean + reach
+    if "counts" in signal:
+        counts = signal["counts"].broadcast_like(signal["mean"]).to_numpy().ravel() > 0
+        # A higher rate is noisier, so the upper end is that of a band for the rate's square root.
+        lower[counts] = np.maximum(lower[counts], 0)
+        upper[counts] += reach[counts] ** 2 / (4 * (mean + sd)[counts])
+    return pd.DataFrame({"mean": mean, "sd": sd, "lower": lower, "upper": upper}, index=index)
 
 
 def shrinkage_by_level(idata: Result) -> pd.DataFrame:

@@ -38,7 +38,10 @@ class Transform:
         smooth, *kinds = map("".join, itertools.product("ad", repeat=len(shape)))
         self.scaling = Band(levels, smooth)
         self.bands = [Band(level, kind) for level in range(1, levels + 1) for kind in kinds]
-        self._atom = functools.cache(functools.partial(_atom, wavelet))
+        atom = self._atom = functools.cache(functools.partial(_atom, wavelet))
+        self._fourier = functools.cache(
+            lambda kind, length, letter, level, power: kind(atom(length, level, letter)[0] ** power)
+        )
 
     def _circumference(self, length: int) -> int:
         stride = 2**self.levels
@@ -48,17 +51,17 @@ class Transform:
         padding = min(max(2, self.wavelet.dec_len // 2) * stride, length)
         return stride * fft.next_fast_len(-(-(length + padding) // stride), real=True)
 
-    def _atoms(self, band: Band) -> list[tuple[np.ndarray, float]]:
-        axes = zip(self.circle, band.kind, strict=True)
-        return [self._atom(length, band.level, letter) for length, letter in axes]
-
-    def _spectrum(self, band: Band, power: int = 1) -> np.ndarray:
-        factors = [values**power for values, _ in self._atoms(band)]
-        return fft.rfftn(functools.reduce(np.multiply.outer, factors))
+    def spectrum(self, band: Band, power: int = 1) -> np.ndarray:
+        """The real Fourier transform of the band's atom to a power."""
+        *others, last = zip(self.circle, band.kind, strict=True)
+        factors = [self._fourier(fft.fft, *axis, band.level, power) for axis in others]
+        factors.append(self._fourier(fft.rfft, *last, band.level, power))
+        return functools.reduce(np.multiply.outer, factors)
 
     def center(self, band: Band) -> np.ndarray:
         """How far along each axis a coefficient's atom lies from the coefficient's index."""
-        return np.array([center for _, center in self._atoms(band)])
+        axes = zip(self.circle, band.kind, strict=True)
+        return np.array([self._atom(length, band.level, letter)[1] for length, letter in axes])
 
     def inside(self, band: Band, step: int) -> tuple[np.ndarray, ...]:
         """An index of the coefficients at multiples of `step` whose atoms lie over the data."""
@@ -68,16 +71,27 @@ class Transform:
             kept.append(at[(at + round(center)) % around < length])
         return np.ix_(*kept)
 
-    def analyze(self, values: np.ndarray) -> dict[Band, np.ndarray]:
-        """The detail coefficients of the data."""
+    def over_data(self, band: Band, values: np.ndarray) -> np.ndarray:
+        """At each point of the data, the band's value whose atom lies over it."""
+        return np.roll(values, self.center(band).round().astype(int), range(values.ndim))[self.data]
+
+    def analyze(
+        self, values: np.ndarray, scaling: bool = False, power: int = 1
+    ) -> dict[Band, np.ndarray]:
+        """The products of the data with the details' atoms to a power, and the scaling band's."""
         extra = np.subtract(self.circle, self.shape)
         widths = np.column_stack([extra // 2, extra - extra // 2])
         padded = np.pad(values, widths, "wrap" if self.periodic else "symmetric")
         spectrum = fft.rfftn(np.roll(padded, -widths[:, 0], range(values.ndim)))
         return {
-            band: fft.irfftn(spectrum * self._spectrum(band).conj(), self.circle)
-            for band in self.bands
+            band: fft.irfftn(spectrum * self.spectrum(band, power).conj(), self.circle)
+            for band in self.bands + [self.scaling] * scaling
         }
+
+    def averages(self, field: np.ndarray) -> dict[Band, np.ndarray]:
+        """The mean of a field under each squared atom. Of variances, that is the coefficient's."""
+        means = self.analyze(field, scaling=True, power=2)
+        return {band: mean.clip(field.min(), field.max()) for band, mean in means.items()}
 
     def superpose(
         self, bands: Iterable[tuple[Band, np.ndarray]], invariant: bool, power: int = 1
@@ -91,7 +105,7 @@ class Transform:
                 weighted = np.zeros(self.circle)
                 lattice = (slice(None, None, band.stride),) * values.ndim
                 weighted[lattice] = values[lattice]
-            total += fft.rfftn(weighted) * self._spectrum(band, power)
+            total += fft.rfftn(weighted) * self.spectrum(band, power)
         return fft.irfftn(total, self.circle)[self.data]
 
     def decimate(self, band: Band, values: np.ndarray, shifts: np.ndarray) -> np.ndarray:
