@@ -116,15 +116,19 @@ def summarize_exactly(
     strata = []
     for mixture, weight in mixtures:
         # So many values pin the hyperparameters down that fewer of their draws will do.
-        thin = min(len(mixture) // 250, len(mixture) * len(values.z) // 10_000_000)
+        thin = min(len(mixture) // 250, len(mixture) * len(values.z) // 1_000_000)
         few = mixture[:: max(1, thin)]
         strata += [(few[alike], weight / len(few)) for alike in stratify(few, values.errors.min())]
     components = sum(stratum.variance.shape[1] for stratum, _ in strata)
-    parts = [
-        _summarize_block(strata, values.take(at), prob, threshold)
+    # Values of like size need the same few components, and the others are then skipped.
+    order = np.argsort(np.abs(values.z / values.errors))
+    pieces = [
+        values.take(order[at])
         for at in blocks(values, components, max(len(stratum) for stratum, _ in strata))
     ]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    parts = [_summarize_block(strata, piece, prob, threshold) for piece in pieces]
+    back = np.argsort(order)
+    return {name: np.concatenate([part[name] for part in parts])[back] for name in parts[0]}
 
 
 def _components(stratum: Mixture, share: float, values: Values) -> np.ndarray:

@@ -1,10 +1,10 @@
 """Quantiles of many normal mixtures."""
 
 import numpy as np
+from scipy.optimize.elementwise import find_root
 from scipy.special import ndtr
 
 _TOLERANCE = 1e-4
-_MOST_STEPS = 200
 
 
 def mixture_quantiles(
@@ -19,33 +19,22 @@ def mixture_quantiles(
 
     They are found to 1e-4 of each mixture's `unit`.
     """
-    counts = weight.max(axis=0) > 1e-6 * min(levels.min(), 1 - levels.max())
+    tail = min(levels.min(), 1 - levels.max())
+    counts = weight.max(axis=0) > 1e-6 * tail
     weight, means, precision = weight[:, counts], means[:, counts], 1 / (sds[:, counts] + 1e-100)
-    return np.array([_quantile(weight, means, precision, sd, level, unit) for level in levels])
 
+    def excess(point: np.ndarray, row: np.ndarray, level: np.ndarray) -> np.ndarray:
+        standard = (point * unit[row])[..., None] - means[row]
+        standard *= precision[row]
+        return np.vecdot(weight[row], ndtr(standard, out=standard)) - level
 
-def _quantile(
-    weight: np.ndarray,
-    means: np.ndarray,
-    precision: np.ndarray,
-    sd: np.ndarray,
-    level: float,
-    unit: np.ndarray,
-) -> np.ndarray:
-    from scipy.optimize.elementwise import find_root
-
-    def excess(point: np.ndarray, row: np.ndarray) -> np.ndarray:
-        at = (point * unit[row])[:, None]
-        return np.vecdot(weight[row], ndtr((at - means[row]) * precision[row])) - level
-
-    # Cantelli's inequality brackets it.
-    odds, reach = np.sqrt(level / (1 - level)), 1.01 * sd / unit + _TOLERANCE
-    return (
-        unit
-        * find_root(
-            excess,
-            (-reach / odds, reach * odds),
-            args=(np.arange(len(sd)),),
-            tolerances={"xatol": _TOLERANCE, "fatol": 1e-5 * min(level, 1 - level)},
-        ).x
+    # Cantelli's inequality brackets them.
+    levels = levels[:, None]
+    odds, reach = np.sqrt(levels / (1 - levels)), 1.01 * sd / unit + _TOLERANCE
+    found = find_root(
+        excess,
+        (-reach / odds, reach * odds),
+        args=(np.arange(len(sd)), levels),
+        tolerances={"xatol": _TOLERANCE, "fatol": 1e-5 * tail},
     )
+    return unit * found.x

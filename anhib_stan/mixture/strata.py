@@ -127,5 +127,5 @@ def log_marginal(mixture: Mixture, values: Values) -> np.ndarray:
 def blocks(values: Values, components: int, draws: int) -> list[slice]:
     """Runs of values whose work fits in the CPU's cache."""
     nodes = 1 if values.df is None else student_noise(values.df.min(keepdims=True))[0].size
-    size = max(1, 250_000 // max(draws, components * nodes))
+    size = max(1, 200_000 // max(draws // 8, components * nodes))
     return [slice(at, at + size) for at in range(0, len(values.z), size)]
