@@ -316,7 +316,7 @@ class Nonparametric(Prior):
     parameters = ("inclusion",)
     scale_mixture = False
     null_count: float = 10.0
-    unevenness: float = field(default=3.0, metadata={"bounds": (0, 20)})
+    unevenness: float = field(default=4.0, metadata={"bounds": (0, 20)})
 
     def stan_data(self, problem: Problem) -> dict[str, Any]:
         raise ValueError(

@@ -162,7 +162,6 @@ def _as_one(stack: list[tuple[Result, float]]) -> Result:
     predictors = group(first, "predictors").assign(
         shrinkage=sum(weight * group(fit, "predictors")["shrinkage"] for fit, weight in stack)
     )
+    attrs = first.attrs | {"exact_zeros": min(fit.attrs.get("exact_zeros", 0) for fit, _ in stack)}
     groups = {"posterior": xr.Dataset(draws), "constant_data": group(first, "constant_data")}
-    return xr.DataTree.from_dict(
-        {"/": xr.Dataset(attrs=first.attrs), "predictors": predictors} | groups
-    )
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), "predictors": predictors} | groups)

@@ -17,7 +17,7 @@ from anhib_stan.backend.build import executable
 from anhib_stan.backend.toolchain import find_cmdstan
 
 from .baselines import gibbs
-from .measure import KEPT_MEANS, OUTPUT, Chains, timed
+from .measure import KEPT_MEANS, Chains, timed
 
 HERE, CORES = Path(__file__).parent, joblib.cpu_count()
 
@@ -107,7 +107,7 @@ def _rscript(package: str) -> str | None:
     return None
 
 
-def _in_r(package: str, matrix: np.ndarray, *arguments: Any) -> np.ndarray | None:
+def in_r(package: str, matrix: np.ndarray, *arguments: Any) -> np.ndarray | None:
     """Hands a matrix to the script of that package, and returns the numbers that it writes."""
     if not (rscript := _rscript(package)):
         return None
@@ -123,18 +123,11 @@ def _in_r(package: str, matrix: np.ndarray, *arguments: Any) -> np.ndarray | Non
 
 def ashr(columns: np.ndarray, components: str = "normal") -> tuple[np.ndarray, float] | None:
     """The posterior means of each column, and the seconds that all took."""
-    found = _in_r("ashr", columns, components)
+    found = in_r("ashr", columns, components)
     return None if found is None else (found[1:].reshape(columns.shape, order="F"), found[0])
 
 
 def ashr_study(x: Any, se: Any, df: float | None) -> tuple[np.ndarray, float] | None:
     """The lfsr at ashr's defaults with an estimated mode, and the seconds that it took."""
-    found = _in_r("ashr", np.column_stack([x, se]), "study", *([] if df is None else [df]))
+    found = in_r("ashr", np.column_stack([x, se]), "study", *([] if df is None else [df]))
     return None if found is None else (found[1:], found[0])
-
-
-def brms_chains(data: tuple[np.ndarray, ...], delta: float, seed: int) -> Chains | None:
-    found = _in_r("brms", np.column_stack(data), CORES, delta, seed, OUTPUT.resolve())
-    if found is None:
-        return None
-    return Chains(found[2:].reshape(-1, CORES, 1000).transpose(1, 2, 0), found[0], int(found[1]))

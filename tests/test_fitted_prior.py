@@ -63,8 +63,7 @@ def test_replicas_look_like_the_data(n, rng):
     x = 50 + 2 * (6 * (rng.random(n) < 0.2) + rng.standard_normal(n))
     replicas = ah.normal_means(x, "nonparametric", 2, 50, seed=1)["posterior_predictive"]["x"]
     assert replicas.size < 1_100_000
-    levels = [0.1, 0.5, 0.9]
-    np.testing.assert_allclose(replicas.quantile(levels), np.quantile(x, levels), atol=8 / n**0.5)
+    assert stats.ks_2samp(replicas.values.ravel(), x).pvalue > 0.05
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
@@ -107,7 +106,7 @@ def test_nonparametric_matches_importance_sampling_from_its_prior(rng):
     assert_healthy(idata)
     location, variance = (idata["mixture"][name].values[0, 0] for name in ("location", "variance"))
     inclusion = rng.beta(1, 10, (400_000, 1))
-    shares = special.softmax(3 * rng.standard_normal((400_000, len(location) - 1)), axis=1)
+    shares = special.softmax(4 * rng.standard_normal((400_000, len(location) - 1)), axis=1)
     weight = np.hstack([1 - inclusion, inclusion * shares])
     total = variance + se[:, None] ** 2
     likelihood = stats.norm.pdf(x[:, None], location, np.sqrt(total))
@@ -121,7 +120,7 @@ def test_nonparametric_matches_importance_sampling_from_its_prior(rng):
     np.testing.assert_allclose(idata["posterior"]["theta"].mean(["chain", "draw"]), mean, atol=0.1)
 
     data = {"n": 7, "x": x, "se": se, "df": [np.inf] * 7, "count": [1] * 7, "draw_theta": 1}
-    data |= {"null_count": 10, "unevenness": 3}
+    data |= {"null_count": 10, "unevenness": 4}
     alone = Sampler(4, 1000, 250, 1).sample(ah.Nonparametric.stan_file, "means", data)
     np.testing.assert_allclose(alone.variables["theta"].mean(axis=(0, 1)), mean, atol=0.1)
 

@@ -59,3 +59,34 @@ def test_priors():
     theta, density = ah.plot_prior(priors).lines[1].get_data()
     np.testing.assert_allclose(density, np.exp(-np.abs(theta)) / 2, rtol=1e-3)
     assert ah.plot_shrinkage(priors).lines[1].get_ydata()[-1] == pytest.approx(7, abs=0.01)
+
+
+def test_a_gene_table_shows_few_intervals_and_no_missing_row(rng):
+    se = np.exp(rng.uniform(-1, 1, 18_000))
+    x = np.append(np.nan, rng.laplace(0, 1, 17_999) + se[1:] * rng.standard_normal(17_999))
+    ax = ah.plot_estimates(ah.normal_means(x, "laplace", se, seed=1, keep_draws=False))
+    bars, dots = ax.collections
+    assert 20 < len(bars.get_segments()) < 70
+    assert dots.get_offsets()[:, 0].max() == np.nanmax(x)
+    ax.set_title("Genes")
+    ax.figure.canvas.draw()
+    box = ax.get_legend().get_window_extent()
+    assert box.y0 >= 0 and box.y1 <= ax.xaxis.label.get_window_extent().y0
+
+
+def test_the_fitted_marginal_follows_the_histogram(rng):
+    x = 50 + 10 * (np.repeat([5, 0], [1000, 3000]) + rng.standard_normal(4000))
+    idata = ah.normal_means(x, "nonparametric", 10, 50, seed=1, keep_draws=False)
+    ax = ah.plot_marginal(idata, bins=30)
+    heights, edges, _ = ax.patches[0].get_data()
+    fitted = np.interp(edges[1:] - np.diff(edges) / 2, *ax.lines[0].get_data())
+    np.testing.assert_allclose(fitted, heights, atol=0.003)
+    at, density = ah.plot_prior(idata).lines[0].get_data()
+    assert np.average(at, weights=density) == pytest.approx(100, abs=2)
+
+
+def test_a_fit_with_groups_gets_a_curve_for_each(rng):
+    x = np.repeat([5, 1], 100) * rng.standard_normal(200)
+    idata = ah.normal_means(x, "horseshoe", 1, groups=np.repeat(["$a", "b"], 100), seed=1)
+    for plot in (ah.plot_prior, ah.plot_shrinkage):
+        assert [text.get_text() for text in plot(idata).get_legend().get_texts()] == ["$a", "b"]

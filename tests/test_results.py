@@ -54,10 +54,15 @@ def test_arviz_reads_every_setup_and_a_new_process_reads_the_file(fits, plain, t
         assert idata.attrs["format_version"] == 2
         idata.to_netcdf(str(tmp_path / f"{name}.nc"))
     arviz.plot_trace(fits["means"], var_names=["tau"])
+    if arviz.__version__.startswith("0."):
+        arviz.plot_ppc(fits["means"], num_pp_samples=10)
+    else:
+        arviz.plot_ppc_dist(fits["means"], num_samples=10)
     X = plain[0].assign(site="v")
     script = f"""
 import pickle, sys, arviz, anhib_stan as ah
 fits = {{name: arviz.from_netcdf(name + ".nc") for name in {list(fits)}}}
+ah.plot_marginal(fits["means"]), ah.plot_prior(fits["means"])
 ah.plot_estimates(fits["means"]), ah.plot_signal(fits["wavelet"])
 ah.plot_coefficients(fits["gaussian"])
 new = ah.predict(fits["gaussian"], pickle.load(sys.stdin.buffer))
@@ -105,3 +110,23 @@ def test_other_objects_and_later_formats_are_refused(sparse):
     idata.attrs["format_version"] = 99
     with pytest.raises(ValueError, match="Upgrade"):
         ah.estimates(idata)
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
+def test_groups_and_missing_rows_go_through_arviz(rng, tmp_path):
+    x = np.append(np.repeat([5, 1], 600) * rng.standard_normal(1200), np.nan)
+    groups = [*np.repeat([1, 2], 600), None]
+    found = ah.compare(x, ["anhib", "horseshoe"], sigma=1, groups=groups, seed=1)
+    assert found.table["weight"].sum() == pytest.approx(1)
+    idata = ah.normal_means(x[::4], "horseshoe", 1, groups=groups[::4], seed=1)
+    again = reopened(idata, tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(ah.estimates(again), ah.estimates(idata))
+    assert len(arviz.summary(again, var_names=["tau"])) == 2
+    assert np.isfinite(arviz.loo(again, reff=1.0).se)
+
+
+def test_a_saved_fit_of_format_1_shrinks_new_values():
+    idata = arviz.from_netcdf(str(Path(__file__).with_name("saved") / "format1-means.nc"))
+    se = idata["constant_data"].get("se")
+    again = ah.predict(idata, idata["observed_data"]["x"], sigma=se)
+    np.testing.assert_allclose(again, ah.estimates(idata), atol=0.01)

@@ -9,8 +9,10 @@ from conftest import public
 from scipy import stats
 
 import anhib_stan as ah
+from anhib_stan.backend.sampler import Sampler
 from anhib_stan.means.bands import find_edges
 from anhib_stan.means.variances import VariancePrior
+from anhib_stan.mixture.engine import Group, means_data, tabulate
 from anhib_stan.mixture.strata import Values
 from benchmarks.studies import VARIANCES, picks
 from paper.tables import SHORT_CHAIN
@@ -47,6 +49,14 @@ def test_t_noise_matches_quadrature(df, rng):
     likelihood = stats.t.pdf(x[:, None], df[:, None], textbook.THETA, se[:, None])
     marginal = likelihood @ stats.laplace.pdf(textbook.THETA, scale=tau) * 0.01
     np.testing.assert_allclose(idata["log_likelihood"]["x"][0, 0], np.log(marginal), atol=5e-3)
+
+
+def test_stan_alone_draws_the_means_under_t_noise():
+    x, se, df = np.array([0.5, -3, 6, 12]), np.array([1, 0.5, 1, 2]), np.array([4, 2, 3, 50.0])
+    data = means_data([tabulate(Group(x, se, 1, df))]) | {"draw_theta": 1, "tau_given": 0}
+    theta = Sampler(4, 2000, 250, 1).sample(ah.Laplace.stan_file, "means", data).variables["theta"]
+    mean = textbook.laplace_under_t_noise(x, se, df) @ textbook.THETA
+    np.testing.assert_allclose(theta.mean(axis=(0, 1)), mean, atol=0.12)
 
 
 def test_moderation_finds_the_law_of_the_variances(rng):

@@ -63,15 +63,15 @@ def sample_cells(
     values: Values,
     group: np.ndarray,
     band: np.ndarray,
-    shape: tuple[int, int],
+    shape: tuple[int, ...],
     rng: np.random.Generator,
     progress: bool,
 ) -> Cells:
     """From each value's group and band, of which there are `shape`."""
     fits: list[tuple[Run, Mixture]] = []
     source, rows = np.empty(shape, np.int32), {}
-    hidden = None if progress else True
-    with tqdm(desc="Groups", total=source.size, leave=False, disable=hidden, delay=2) as bar:
+    hidden = None if progress and source.size > 1 else True
+    with tqdm(desc="Priors", total=source.size, leave=False, disable=hidden, delay=2) as bar:
         for b in range(shape[1]):
             inside = slice(None) if shape[1] == 1 else band == b
             own, member = values.take(inside), group[inside]

@@ -24,6 +24,11 @@ class Data(NamedTuple):
     df: np.ndarray | None
     groups: pd.Index | None
 
+    @property
+    def seen(self) -> slice | np.ndarray:
+        """Picks the measured rows, and makes no copy if that is all of them."""
+        return slice(None) if self.measured.all() else self.measured
+
 
 def read_data(name: str, x: Any, sigma: Any, df: Any, groups: Any) -> Data:
     """The argument `name`, and those that go with it row by row."""

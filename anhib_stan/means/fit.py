@@ -7,24 +7,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from ..backend.sampler import Run, Sampler
 from ..inputs import check_flag
-from ..labels import coordinate, encode_labels
 from ..mixture.engine import Group, check_reach, sample_groups
-from ..mixture.noise import draw_noise
+from ..mixture.noise import draw_noise, even_normals
 from ..mixture.normals import Mixture
 from ..mixture.strata import Values
 from ..priors import Nonparametric, Prior, Problem, as_prior
-from ..result import DRAW_DIMS, Result, keeps_draws, make_result
+from ..result import Result, keeps_draws, make_result
 from .bands import find_edges, sample_band
-from .cells import Cells, sample_cells
+from .cells import sample_cells
 from .data import Data, read_data
 from .fitted import Fitted, Units
 from .frame import Frame, find_frame
 from .nonparametric import sample_locations
-from .replicas import add_noise, draw_each
+from .storage import coordinates, result_groups
 from .variances import VariancePrior
 
 MAX_GROUPS = 2000
@@ -32,8 +30,6 @@ MAX_GROUPS = 2000
 _JOINT_CENTER_UP_TO = 100
 # Past this excess of signals on one side, a symmetric prior drags the centre by over sigma / 10.
 _MOST_IMBALANCE = 0.15
-# About how many replicated values are kept unasked: enough for a plot, and quick to draw.
-_MOST_REPLICAS = 1_000_000
 
 log = logging.getLogger("anhib_stan")
 
@@ -86,86 +82,57 @@ def normal_means(
         cause = "groups" if prior.scale_mixture else f"{prior}, which could mimic any noise"
         raise ValueError(f"sigma={sigma!r} cannot be used with {cause}. Leave sigma=None.")
 
-    seen = slice(None) if data.measured.all() else data.measured
-    frame, units = _find_units(data, seen, sigma, center, moderate)
-    every = units.values(data)
-    values = every.take(seen)
+    frame, units = _find_units(data, sigma, center, moderate)
+    values, member = units.values(data).take(data.seen), member[data.seen]
     check_reach(values.z)
-    edges = find_edges(values, member[seen]) if bands and prior.learned else np.empty(0)
+    edges = find_edges(values, member) if bands and prior.learned else np.empty(0)
     band = np.searchsorted(edges, values.errors)
-    shape = (1 if group_labels is None else len(group_labels), len(edges) + 1)
+    counts = np.zeros((1 if group_labels is None else len(group_labels), len(edges) + 1), int)
+    np.add.at(counts, (member, band), 1)
+    find_center = isinstance(center, str)
     learn_center = (
-        isinstance(center, str)
+        find_center
         and prior.scale_mixture
-        and shape == (1, 1)
-        and values.df is None
-        and (learn_sigma or len(band) <= _JOINT_CENTER_UP_TO)
-        and abs(frame.imbalance) <= _MOST_IMBALANCE
+        and counts.size == 1
+        and _suits_a_joint_center(values, frame, learn_sigma)
     )
 
     learn: dict[str, Any] = {"learn_sigma": learn_sigma, "learn_center": learn_center}
-    sample = functools.partial(
-        _sample, prior, sampler, problem=Problem(len(band), len(band)), **learn
-    )
+    problem = Problem(len(band), len(band))
+    sample = functools.partial(_sample, prior, sampler, problem=problem, **learn)
     if len(edges):
         _report_bands(units.unit * edges)
         reshape = functools.partial(_sample, Nonparametric(), sampler)
         sample = functools.partial(sample_band, sample, reshape)
     rng = sampler.rng()
-    cells = sample_cells(sample, values, member[seen], band, shape, rng, progress)
-    mixtures = cells.mixtures
+    cells = sample_cells(sample, values, member, band, counts.shape, rng, progress)
+    mixtures, every_draw = cells.mixtures, np.arange(len(cells.rows))
     if frame.log_unit_sd:
         mixtures = draw_noise(mixtures, frame.log_unit_sd, rng)
-    if isinstance(center, str) and not learn_center:
-        shift = frame.origin_sd / frame.unit * rng.standard_normal(len(mixtures[0]))
+    if find_center and not learn_center:
+        shift = frame.origin_sd / frame.unit * even_normals(len(every_draw), rng)
         mixtures = [dataclasses.replace(mixture, shift=shift) for mixture in mixtures]
-    counts = np.bincount(member[seen] * shape[1] + band, minlength=np.prod(shape)).reshape(shape)
     fitted = Fitted(
-        units,
-        mixtures,
-        cells.source,
-        cells.rows,
-        group_labels,
-        edges,
-        counts,
-        np.arange(len(cells.rows)),
+        units, mixtures, cells.source, cells.rows, group_labels, edges, counts, every_draw
     )
 
-    posterior = _hyperparameters(prior, cells, group_labels is not None)
-    if sigma is None or learn_sigma:
-        posterior["sigma"] = _by_chain(units.unit * mixtures[0].scale, sampler)
-    if isinstance(center, str):
-        posterior["center"] = _by_chain(units.origin + units.unit * mixtures[0].shift, sampler)
-    cell = fitted.cell_of(data, every)
-    # What ArviZ compares with the data has only the rows that were measured.
-    dim = "unit" if data.measured.all() else "measured_unit"
-    stored: dict[str, Any] = {"posterior": posterior}
-    if keep:
-        theta, log_density = draw_each(fitted, every, cell, data.measured, rng, progress)
-        stored["posterior"] = {"theta": _by_chain(theta, sampler, "unit"), **posterior}
-        stored["log_likelihood"] = {"x": _by_chain(log_density, sampler, dim)}
-    per_chain = len(cells.rows) // sampler.chains
-    thin = 1 if keep_draws else -(-len(cells.rows) * len(band) // _MOST_REPLICAS)
-    if (keep_draws or keep_draws is None) and thin <= per_chain:
-        rows = np.arange(len(cells.rows)).reshape(sampler.chains, -1)[:, ::thin]
-        few = rows.ravel()
-        means = (
-            theta[few]
-            if keep
-            else draw_each(fitted.thinned(few), every, cell, data.measured, rng)[0]
-        )
-        replicas = add_noise(means[:, seen], values, units.unit * mixtures[0].scale[few], rng)
-        stored["posterior_predictive"] = {"x": _by_chain(replicas, sampler, dim), "draw": rows[0]}
-    stored |= {
-        "observed_data": {"x": (dim, np.array(data.x[seen]))},
-        "constant_data": _constants(data, member),
-        "mixture": fitted.variables(sampler.chains),
-    }
+    hyperparameters = {name: cells.draws_of(name) for name in prior.learned}
+    unknown = ["sigma"] * (sigma is None or learn_sigma) + ["center"] * find_center
+    stored = result_groups(data, fitted, hyperparameters, unknown, sampler, keep, keep_draws)
     described = {"origin": units.origin, "noise_scale": units.unit}
     if df is not None:
         described |= {"se_prior_scale": units.variances.scale, "se_prior_df": units.variances.df}
-    coords = _coordinates(data, fitted)
+    coords = coordinates(data, fitted)
     return make_result("means", prior, sampler, cells.one_run(), stored, coords, **described)
+
+
+def _suits_a_joint_center(values: Values, frame: Frame, learn_sigma: bool) -> bool:
+    """Whether NUTS should sample the centre. Otherwise the working model's posterior stands."""
+    return (
+        (learn_sigma or len(values.z) <= _JOINT_CENTER_UP_TO)
+        and abs(frame.imbalance) <= _MOST_IMBALANCE
+        and values.df is None
+    )
 
 
 def _number_groups(data: Data, prior: Prior) -> tuple[np.ndarray, pd.Index | None]:
@@ -183,13 +150,11 @@ def _number_groups(data: Data, prior: Prior) -> tuple[np.ndarray, pd.Index | Non
     return member, pd.Index(np.asarray(labels), tupleize_cols=False).infer_objects()
 
 
-def _find_units(
-    data: Data, seen: slice | np.ndarray, sigma: Any, center: float | str, moderate: bool
-) -> tuple[Frame, Units]:
+def _find_units(data: Data, sigma: Any, center: float | str, moderate: bool) -> tuple[Frame, Units]:
     missing = np.count_nonzero(~data.measured)
     if missing == len(data.x):
         raise ValueError("x has no row with both a value and a finite standard error.")
-    variances = VariancePrior()
+    variances, seen = VariancePrior(), data.seen
     if data.se is not None:
         sigma = data.se[seen]
         if data.df is not None and moderate:
@@ -222,40 +187,3 @@ def _sample(
         return sample_locations(group, prior, sampler)
     run, (mixture,) = sample_groups([group], prior, sampler, **settings)
     return run, mixture
-
-
-def _by_chain(draws: np.ndarray, sampler: Sampler, *dims: str) -> tuple[Any, np.ndarray]:
-    return (*DRAW_DIMS, *dims), draws.reshape(sampler.chains, -1, *draws.shape[1:])
-
-
-def _hyperparameters(prior: Prior, cells: Cells, grouped: bool) -> dict[str, Any]:
-    unused = {
-        dim: 0
-        for dim, used in (("group", grouped), ("band", cells.source.shape[1] > 1))
-        if not used
-    }
-    dims = (*DRAW_DIMS, "group", "band")
-    return {name: xr.Variable(dims, cells.draws_of(name)).isel(unused) for name in prior.learned}
-
-
-def _constants(data: Data, member: np.ndarray) -> dict[str, Any]:
-    by_row = {"se": data.se, "df": data.df}
-    if data.groups is not None:
-        by_row["member"] = member
-    if not data.measured.all():
-        by_row |= {"measured": data.measured.astype(np.int8), "x_given": data.x}
-    stored = {
-        name: ("unit", column.copy()) for name, column in by_row.items() if column is not None
-    }
-    return encode_labels(data.labels, "unit") | stored
-
-
-def _coordinates(data: Data, fitted: Fitted) -> dict[str, np.ndarray]:
-    coords = {"unit": coordinate(data.labels)}
-    if not data.measured.all():
-        coords["measured_unit"] = coords["unit"][data.measured]
-    if fitted.groups is not None:
-        coords["group"] = coordinate(fitted.groups)
-    if len(fitted.edges):
-        coords["band"] = fitted.units.unit * np.append(0, fitted.edges)
-    return coords

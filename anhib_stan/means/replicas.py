@@ -8,20 +8,17 @@ import xarray as xr
 from ..mixture.draws import draw_from_prior, draw_means
 from ..mixture.strata import Values
 from ..result import DRAW_DIMS, Result, container
+from .data import Data
 from .fitted import Fitted, by_cell, stored_data
 
 
 def draw_each(
-    fitted: Fitted,
-    values: Values,
-    cell: np.ndarray,
-    measured: np.ndarray,
-    rng: np.random.Generator,
-    progress: bool = False,
+    fitted: Fitted, data: Data, rng: np.random.Generator, progress: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """theta, and the log density of each measured value, in the user's units."""
-    parts = list(by_cell(2 * cell + measured))
-    shape = (len(fitted.draws), len(cell))
+    values = fitted.units.values(data)
+    parts = list(by_cell(2 * fitted.cell_of(data, values) + data.measured))
+    shape = (len(fitted.draws), len(data.x))
     theta, log_density = np.empty(shape), np.empty(shape)
     for key, at in parts:
         prior, own = fitted.prior_of(key // 2), values.take(at)
@@ -35,7 +32,7 @@ def draw_each(
             theta[:, at], log_density[:, at] = draw_means(prior, *own[:2], rng, progress, own.df)
     theta *= fitted.units.unit
     theta += fitted.units.origin
-    log_density = log_density if measured.all() else log_density[:, measured]
+    log_density = log_density[:, data.seen]
     log_density -= math.log(fitted.units.unit)
     return theta, log_density
 
@@ -54,9 +51,7 @@ def add_noise(
 def log_likelihood(result: Result, draws: int) -> Result:
     """What ArviZ's LOO needs, for about so many draws, from a result that did not keep it."""
     fitted = Fitted.from_result(result)
-    data = stored_data(result, fitted)
-    values, few = fitted.units.values(data), fitted.draws[:: max(1, len(fitted.draws) // draws)]
-    cell, rng = fitted.cell_of(data, values), np.random.default_rng(0)
-    log_density = draw_each(fitted.thinned(few), values, cell, data.measured, rng)[1]
+    few = fitted.thinned(fitted.draws[:: max(1, len(fitted.draws) // draws)])
+    log_density = draw_each(few, stored_data(result, fitted), np.random.default_rng(0))[1]
     pointwise = xr.Dataset({"x": ((*DRAW_DIMS, "unit"), log_density[None])})
     return container({"log_likelihood": pointwise}, {})

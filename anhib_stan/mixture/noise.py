@@ -5,6 +5,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from .normals import Mixture
 from .null import Null, fit_null
@@ -72,5 +73,10 @@ def noise_of(nulls: list[Null], chance: np.ndarray) -> Noise:
 def draw_noise(mixtures: list[Mixture], log_sd: float, rng: np.random.Generator) -> list[Mixture]:
     """The mixtures, each draw with its own estimated sigma in place of the typical one."""
     # Drawn apart from the prior, whose peak would otherwise soak up the noise.
-    scale = np.exp(log_sd * rng.standard_normal(len(mixtures[0])))
+    scale = np.exp(log_sd * even_normals(len(mixtures[0]), rng))
     return [dataclasses.replace(mixture, scale=scale) for mixture in mixtures]
+
+
+def even_normals(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Standard normal quantiles in random order, whose mean has no Monte Carlo error."""
+    return ndtri((rng.permutation(count) + 0.5) / count)
