@@ -72,6 +72,7 @@ def test_a_comparison_predicts_and_selects(sparse, plain):
     assert found.table.index[0] == "nonparametric"
     pd.testing.assert_frame_equal(ah.predict(found, sparse), found.estimates, atol=2e-3)
     assert list(np.flatnonzero(ah.select(found, threshold=2))) == list(range(10))
+    assert list(np.flatnonzero(ah.select(found, "shrinkage"))) == list(range(10))
 
     found = ah.compare(*plain, priors=["horseshoe", "laplace"], seed=1)
     found.table["weight"] = [0.3, 0.7]

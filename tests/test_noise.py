@@ -33,12 +33,14 @@ def test_a_null_off_centre_keeps_its_width_and_is_reported(shift, rng, caplog):
     for _ in range(10):
         x = shift + np.repeat([6, 0], [25, 475]) + rng.standard_normal(500)
         assert find_frame(x, None, 0).unit == pytest.approx(1, abs=0.1)
-    assert caplog.text.count("center='estimate'") == 10
+        find_frame(x, 1, 0)
+    assert caplog.text.count("center='estimate'") == 20
 
 
 def test_a_null_at_the_centre_is_not_reported(rng, caplog):
     for _ in range(10):
-        find_frame(np.repeat([6, 0], [25, 475]) + rng.standard_normal(500), None, 0)
+        for sigma in (None, 1):
+            find_frame(np.repeat([6, 0], [25, 475]) + rng.standard_normal(500), sigma, 0)
     assert "center='estimate'" not in caplog.text
 
 

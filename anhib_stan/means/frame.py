@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import bdtr, expit
 
 from ..inputs import check_name, check_number
+from ..mixture.engine import check_reach
 from ..mixture.noise import jeffreys_scale, noise_of, rough_scale
 from ..mixture.null import Null, fit_null
 
@@ -15,6 +16,8 @@ from ..mixture.null import Null, fit_null
 _ODDS_OFF_CENTER = 0.2
 # An offset below this many sigmas moves a selection too little to mention.
 _SLIGHT_OFFSET = 0.2
+# With known errors, an offset is mentioned from this many values and this many of its own sds.
+_FEWEST_TO_REVIEW, _CLEAR_OFFSET = 30, 4
 
 log = logging.getLogger("anhib_stan.noise")
 
@@ -49,6 +52,7 @@ def find_frame(
             frame = Frame(origin, jeffreys_scale(values - origin))
         else:
             frame = Frame(origin, float(np.median(sigma)))
+            _review_center(values - origin, np.broadcast_to(sigma, values.shape), frame)
     if sigma is None:
         log.warning(
             "sigma is estimated as %.3g, which assumes that most means lie near the centre. If "
@@ -86,17 +90,32 @@ def _about_given_center(deviations: np.ndarray, origin: float) -> Frame:
     off_center = expit(free.log_evidence - centered.log_evidence + log_prior)
     sigma, log_sd = noise_of([centered, free], np.array([1 - off_center, off_center]))
 
-    gathered = f"x gathers about {origin + free.center:.4g}, not about the centre {origin:.4g}"
     # Noise alone puts 38% of values within sigma / 2; this allows for 80% of them being elsewhere.
     if bdtr(np.count_nonzero(np.abs(deviations) < sigma / 2), len(deviations), 0.075) < 1e-3:
         raise ValueError(
-            f"Too few values lie near the centre to show the noise level: {gathered}. "
-            "Pass the noise level as sigma, or center='estimate'."
+            f"Too few values lie near the centre to show the noise level: {_gathered(free, origin)}"
+            ". Pass the noise level as sigma, or center='estimate'."
         )
     if off_center > 0.5 and abs(offset) > _SLIGHT_OFFSET:
-        log.warning(
-            "%s, so ordinary values will be taken for effects. If that is a bias, pass "
-            "center='estimate'.",
-            gathered,
-        )
+        _mention_offset(free, origin)
     return Frame(origin, sigma, log_unit_sd=log_sd)
+
+
+def _review_center(deviations: np.ndarray, se: np.ndarray, frame: Frame) -> None:
+    check_reach(deviations / frame.unit)
+    if len(deviations) >= _FEWEST_TO_REVIEW:
+        free = fit_null(deviations, se, free=True)
+        if abs(free.center) > max(_SLIGHT_OFFSET * frame.unit, _CLEAR_OFFSET * free.center_sd):
+            _mention_offset(free, frame.origin)
+
+
+def _gathered(free: Null, origin: float) -> str:
+    return f"x gathers about {origin + free.center:.4g}, not about the centre {origin:.4g}"
+
+
+def _mention_offset(free: Null, origin: float) -> None:
+    log.warning(
+        "%s, so ordinary values will be taken for effects. If that is a bias, pass "
+        "center='estimate'.",
+        _gathered(free, origin),
+    )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, softmax
 
-from .located import Located
+from .located import Located, locations
 from .normals import Mixture
 from .quantiles import mixture_quantiles
 from .strata import Likelihood, Values, blocks, kernel_of, stratify
@@ -146,7 +146,9 @@ def _components(stratum: Mixture, share: float, values: Values) -> np.ndarray:
         weight[value] = softmax(joint, axis=(1, 2)).sum(axis=0)
     mean = stratum.shift.mean() + kernel.effect
     sd = np.sqrt(kernel.sd**2 + kernel.kappa**2 * stratum.shift.var())
-    columns = np.broadcast_arrays(share * weight, kernel.kappa, kernel.effect, kernel.sd, mean, sd)
+    # A pull towards a bump is no shrinkage towards the centre.
+    kappa = kernel.kappa * (locations(stratum)[0, :, None] == 0)
+    columns = np.broadcast_arrays(share * weight, kappa, kernel.effect, kernel.sd, mean, sd)
     return np.array(columns).reshape(len(columns), len(weight), -1)
 
 
