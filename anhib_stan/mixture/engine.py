@@ -78,7 +78,7 @@ def means_data(
     """The setup's part of the data block, from each group's table."""
     z, se, count, inverse_df = np.concatenate(tables, axis=1)
     student, tabulated = bool(inverse_df.any()), bool((count != 1).any())
-    unequal = student or bool((se != 1).any())
+    unequal = 2 if student else int((se != 1).any())
     membership = np.repeat(np.arange(1, len(tables) + 1), [table.shape[1] for table in tables])
     return {
         "n": len(z),
@@ -87,9 +87,8 @@ def means_data(
         "learn_sigma": int(learn_sigma),
         "origin": 0.0,
         "learn_center": int(learn_center),
-        "unequal": unequal + student,
-        "relative_se": se if unequal else [],
-        "df": 1 / np.maximum(inverse_df, 1e-6) if student else [],
+        "unequal": unequal,
+        "relative_se": np.append(se, 1 / np.maximum(inverse_df, 1e-6))[: len(z) * unequal],
         "tabulated": int(tabulated),
         "count": count if tabulated else [],
         "groups": len(tables),

@@ -4,9 +4,8 @@ real<lower=0> noise_scale; // sigma, or a rough guess if it is learned
 int<lower=0, upper=1> learn_sigma; // under Jeffreys' prior
 real origin; // the centre, or a guess near the mode if it is learned
 int<lower=0, upper=1> learn_center; // under a flat prior
-int<lower=0, upper=2> unequal; // 1 brings relative_se, and 2 brings df as well
-array[unequal ? n : 0] real<lower=0> relative_se; // each standard error over sigma
-array[unequal == 2 ? n : 0] real<lower=1> df; // of Student's t noise; Inf for normal noise
+int<lower=0, upper=2> unequal; // 0: equal errors; 1: unequal; 2: unequal, with Student's t noise
+array[unequal * n] real<lower=0> relative_se; // each error over sigma, and under 2 then each df
 int<lower=0, upper=1> tabulated;
 array[tabulated * n] real<lower=0> count; // how many times each value counts
 int<lower=1> groups; // each has its own hyperparameters

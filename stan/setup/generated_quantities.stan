@@ -13,7 +13,7 @@ for (g in 1 : draw_theta * groups) {
   vector[size(hyper)] own = of_group(hyper, g);
   array[2, size(members)] real drawn;
   if (unequal == 2) {
-    drawn = student_means_rng(standard, se[members], df[members], own, constants, grid);
+    drawn = student_means_rng(standard, se[members], noise_df[members], own, constants, grid);
   } else {
     drawn = means_rng(standard, se[members], own, constants, grid);
   }

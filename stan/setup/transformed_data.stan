@@ -1,5 +1,5 @@
 array[n] real z, se, counted;
-array[n] real noise_df = unequal == 2 ? df : rep_array(positive_infinity(), n);
+array[n] real noise_df = unequal == 2 ? relative_se[n + 1 : ] : rep_array(positive_infinity(), n);
 array[n] int member_of;
 real largest = 0;
 real clearest = 2;
@@ -16,6 +16,9 @@ for (i in 1 : n) {
   if (!(abs(z[i]) <= 1e30 && se[i] > 0 && counted[i] > 0)) {
     reject("x must be within 1e30 noise units of the origin, and noise_scale, relative_se and ",
            "count positive; found x[", i, "] at ", z[i], " noise units");
+  }
+  if (noise_df[i] < 1) {
+    reject("each df must be at least 1; found ", noise_df[i]);
   }
   // With the centre known only the size matters, which halves the table.
   z[i] = learn_center ? z[i] : abs(z[i]);
