@@ -4,5 +4,4 @@ int<lower=0> q;
 array[n, p] real X; // the shrunk predictors, centred and on comparable scales
 array[q > 0 ? n : 0, q] real U; // the other columns, such as the intercept's ones
 array[q] real<lower=0> unshrunk_scale; // the sds of their normal priors
-real<lower=0> scale_cap; // bounds each lambda, which keeps beta finite under separation
 int<lower=0, upper=1> pointwise; // 1 writes log_lik

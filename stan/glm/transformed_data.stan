@@ -1,6 +1,6 @@
-// The family declares null_weight[n]: each row's Fisher information under the null model.
+// The family declares null_weight[n], about each row's Fisher information, and sigma_guess.
 int groups = 1;
-int gates = p * has_atom(constants);
+int gates = scales * has_atom(constants);
 matrix[n, q + p] design;
 for (j in 1 : q + p) {
   for (i in 1 : n) {
@@ -9,5 +9,9 @@ for (j in 1 : q + p) {
 }
 // A good fit and correlated columns leave about 0.3 of what the null model would give.
 vector[q + p] information = 0.3 * column_information(design, null_weight);
-array[4] real plan = scale_plan(max(tail(information, p)), p, scale_cap, resolution);
+array[4] real plan = scale_plan(square(sigma_guess) * max(tail(information, p)), scales,
+                                scale_cap, resolution);
 real log_visible = log_threshold(plan) + 4;
+// Where p passes n the outcome can always be fitted, and would let the scales grow without bound.
+// So the prior is multiplied by exp(-restraint * the sum of lambda^2).
+real restraint = 2 * p / (p + sum(weights)) / square(scale_cap);

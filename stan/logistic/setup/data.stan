@@ -1,2 +1,3 @@
 #include glm/data.stan
+#include glm/slab.stan
 array[n] int<lower=0, upper=1> outcome;

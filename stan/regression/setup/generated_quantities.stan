@@ -2,7 +2,8 @@ real sigma = noise_scale;
 vector[p] beta;
 vector[p] kappa; // posterior over prior variance, given the local variances
 {
-  vector[p] prior_sd = exp(0.5 * local_scales(w, gate, of_group(hyper, 1), constants, plan));
+  vector[p] prior_sd = column_sds(local_scales(w, gate, of_group(hyper, 1), constants, plan),
+                                  scale_of);
   matrix[factor_side, factor_side] factor = ridge_factor(design, gram, prior_sd);
   if (learn_sigma) {
     real misfit = ridge_misfit(factor, design, prior_sd, response);

@@ -1,0 +1,2 @@
+// successes ~ Binomial(trials, inv_logit(offsets + U * unshrunk + X * beta)).
+#include glm/functions.stan

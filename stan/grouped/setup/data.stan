@@ -1,0 +1,2 @@
+#include regression/setup/data.stan
+#include shared/column_groups.stan

@@ -1,0 +1,1 @@
+#include regression/setup/parameters.stan

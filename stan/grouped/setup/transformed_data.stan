@@ -1,0 +1,1 @@
+#include regression/reduction.stan

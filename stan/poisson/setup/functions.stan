@@ -1,0 +1,2 @@
+// counts ~ Poisson(exp(offsets + U * unshrunk + X * beta)).
+#include glm/functions.stan

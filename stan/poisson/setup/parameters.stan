@@ -1,0 +1,1 @@
+#include glm/parameters.stan
