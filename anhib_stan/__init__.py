@@ -5,12 +5,12 @@ import importlib.metadata
 from .backend.diagnostics import ConvergenceWarning
 from .backend.toolchain import ToolchainError
 from .comparison import Comparison, compare
-from .linear import regression
+from .linear import credible_sets, regression
 from .means import normal_means
-from .plots.coefficients import plot_coefficients
+from .plots.coefficients import plot_coefficients, plot_credible_sets
 from .plots.means import plot_estimates, plot_marginal
 from .plots.priors import plot_prior, plot_shrinkage
-from .plots.signals import plot_signal
+from .plots.signals import plot_noise, plot_signal
 from .priors import (
     ANHIB,
     GDP,
@@ -65,12 +65,15 @@ __all__ = [
     "ThreeParameterBeta",
     "ToolchainError",
     "compare",
+    "credible_sets",
     "estimates",
     "marginal_density",
     "normal_means",
     "plot_coefficients",
+    "plot_credible_sets",
     "plot_estimates",
     "plot_marginal",
+    "plot_noise",
     "plot_prior",
     "plot_shrinkage",
     "plot_signal",

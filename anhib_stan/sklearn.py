@@ -10,8 +10,16 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .linear import predict, regression
+from .linear.families import FAMILIES
+from .linear.task import dense
 from .priors import Prior
 from .result import group, pooled
+
+_SPARSE = ("csc", "csr")
+
+
+def _by_position(**values: Any) -> dict[str, Any]:
+    return {name: np.asarray(value) for name, value in values.items() if value is not None}
 
 
 class _Shrinkage(BaseEstimator):
@@ -36,10 +44,12 @@ class _Shrinkage(BaseEstimator):
         self.random_state = random_state
         self.options = options
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, family: str) -> None:
+    def _fit(self, X: Any, y: np.ndarray, family: str, sample_weight: Any, **per_row: Any) -> None:
         names = getattr(self, "feature_names_in_", None)
+        # scikit-learn pairs rows by position, whatever their index.
+        per_row = _by_position(weights=sample_weight, **per_row)
         self.idata_ = regression(
-            X if names is None else pd.DataFrame(X, columns=names),
+            X if names is None else pd.DataFrame(dense(X), columns=names),
             y,
             self.prior,
             family=family,
@@ -49,33 +59,75 @@ class _Shrinkage(BaseEstimator):
             intercept=self.fit_intercept,
             chains=self.chains,
             draws=self.draws,
-            **{"keep_draws": False, "progress": False} | (self.options or {}),
+            **per_row | {"keep_draws": False, "progress": False} | (self.options or {}),
         )
         posterior = group(self.idata_, "posterior")
-        self.coef_ = pooled(posterior, "beta").mean(axis=0)
-        self.intercept_: Any = float(posterior["intercept"].mean()) if self.fit_intercept else 0.0
+        self.coef_ = pooled(posterior, "beta").mean(axis=0, dtype=float)
+        self.intercept_: Any = (
+            float(posterior["intercept"].mean()) if "intercept" in posterior else 0.0
+        )
 
-    def _checked(self, X: Any) -> np.ndarray:
+    def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, dtype=float)
+        return validate_data(self, X, reset=False, dtype=float, accept_sparse=_SPARSE)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
 
 class ShrinkageRegressor(RegressorMixin, _Shrinkage):
-    """Linear regression under a shrinkage prior. `options` go to `regression`.
+    """Regression of any `family` under a shrinkage prior. `options` go to `regression`.
 
     After `fit`, `coef_` and `intercept_` are posterior means, and `idata_` is the whole result.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, y_numeric=True)
-        self._fit(X, y, "gaussian")
+    def __init__(
+        self,
+        prior: str | Prior = "anhib",
+        *,
+        family: str = "gaussian",
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        unshrunk: Any = (),
+        chains: int = 4,
+        draws: int | None = None,
+        random_state: Any = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.family = family
+        super().__init__(
+            prior,
+            standardize=standardize,
+            fit_intercept=fit_intercept,
+            unshrunk=unshrunk,
+            chains=chains,
+            draws=draws,
+            random_state=random_state,
+            options=options,
+        )
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, trials: Any = None
+    ) -> Self:
+        """A row counts `sample_weight` times."""
+        X, y = validate_data(self, X, y, y_numeric=True, accept_sparse=_SPARSE)
+        self._fit(X, y, self.family, sample_weight, offset=offset, trials=trials)
         return self
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The posterior mean, and on request the sd of a new observation."""
-        X = self._checked(X)
-        mean = X @ self.coef_ + self.intercept_
-        return (mean, predict(self.idata_, X)["sd"].to_numpy()) if return_std else mean
+    def predict(
+        self, X: Any, return_std: bool = False, *, offset: Any = None, trials: Any = None
+    ) -> Any:
+        """The posterior mean of y, and on request the sd of a new observation."""
+        X, per_row = self._checked(X), _by_position(offset=offset, trials=trials)
+        if FAMILIES[self.family].is_linear and not (
+            return_std or per_row or self.idata_.attrs["needs_offset"]
+        ):
+            return X @ self.coef_ + self.intercept_
+        table = predict(self.idata_, X, interval="observation" if return_std else "mean", **per_row)
+        mean = table["mean"].to_numpy()
+        return (mean, table["sd"].to_numpy()) if return_std else mean
 
 
 class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
@@ -84,13 +136,14 @@ class ShrinkageClassifier(ClassifierMixin, _Shrinkage):
     After `fit`, `coef_` and `intercept_` are posterior means, and `idata_` is the whole result.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A row counts `sample_weight` times."""
+        X, y = validate_data(self, X, y, accept_sparse=_SPARSE)
         check_classification_targets(y)
         if (kind := type_of_target(y, input_name="y")) != "binary":
             raise ValueError(f"Only binary classification is supported, and y is {kind}.")
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self._fit(X, codes, "bernoulli")
+        self._fit(X, codes, "bernoulli", sample_weight)
         self.coef_, self.intercept_ = self.coef_[None], np.array([self.intercept_])
         return self
 

@@ -1,6 +1,8 @@
-"""Linear and logistic regression."""
+"""Regression, for continuous outcomes and for counts."""
 
 from .fit import regression
-from .table import estimates_table, predict
+from .prediction import predict
+from .sets import credible_sets
+from .table import estimates_table
 
-__all__ = ["estimates_table", "predict", "regression"]
+__all__ = ["credible_sets", "estimates_table", "predict", "regression"]

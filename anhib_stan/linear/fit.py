@@ -1,44 +1,44 @@
 """Fit a sparse regression."""
 
-import functools
-import math
+import logging
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.special import expit
 
 from ..backend.sampler import Sampler
-from ..inputs import align, as_vector, check_flag, check_name
-from ..labels import coordinate, encode_labels
+from ..inputs import check_flag, check_name
 from ..priors import Prior, Problem, as_prior
-from ..result import DRAW_DIMS, Result, hyperparameters, keeps_draws, make_result
-from .design import Coding, as_table
-from .families import FAMILIES
+from ..result import Result, keeps_draws, make_result
+from . import samplers
+from .families import FAMILIES, Options
+from .packing import pack
+from .reading import read, read_groups
 from .scaling import Scaled
 
-# A gradient factorises a square matrix whose side is the smaller of n and p.
-MAX_FACTORISED = 2000
-MAX_COEFFICIENT_DRAWS = 100_000_000
-# Past this many predictors the default is half as many draws.
-_MANY_PREDICTORS = 1000
-# Iterations times nanoseconds per gradient, for a run of about half a minute.
-_LONG_RUN = 2e9
-# The nanoseconds of gradients past which trajectories are cut short, though never below 127 steps.
-_LONGEST_RUN = 8e11
+# The most numbers that the Gibbs sampler keeps for beta: 1.6 GB in single precision.
+MAX_COEFFICIENT_DRAWS = 401_000_000
+
+log = logging.getLogger("anhib_stan")
 
 
 def regression(
     X: Any,
-    y: Any,
+    y: Any = None,
     prior: str | Prior = "anhib",
     sigma: float | str | None = None,
     family: str = "gaussian",
     standardize: bool = True,
     seed: int | None = None,
     *,
+    data: Any = None,
+    offset: Any = None,
+    weights: Any = None,
+    trials: Any = None,
+    groups: Any = None,
     unshrunk: Any = (),
     intercept: bool = True,
+    slab_scale: float | None = None,
+    sampler: str = "auto",
     chains: int = 4,
     draws: int | None = None,
     warmup: int = 150,
@@ -49,125 +49,110 @@ def regression(
     """The posterior of a regression in which most coefficients are near 0.
 
     Args:
-        X: A matrix or DataFrame of predictors. Text and categorical columns are dummy-coded.
-        y: The response. If both have a pandas index, rows are matched by it.
+        X: A matrix, a sparse matrix or a data frame of predictors; or a formula.
+        y: The response, matched to X by label if both have a pandas index; or the formula's data.
         prior: A name from `PRIORS`, or a prior object.
-        sigma: The noise sd; or "jeffreys" for p(sigma^2) = 1 / sigma^2; or None for a weak
-            inverse gamma prior scaled to y.
-        family: "gaussian", or "bernoulli" for logistic regression of a 0/1 response.
+        sigma: The noise sd; or "jeffreys" for p(sigma^2) = 1 / sigma^2; or None for a flat prior
+            on sigma^2.
+        family: "gaussian", "student_t", "bernoulli", "binomial", "poisson" or
+            "negative_binomial".
         standardize: Whether the prior applies to columns scaled to sd 1, or to them as they are.
             Results are in your units either way.
         seed: Makes the result repeatable.
-        unshrunk: Columns to leave out of the prior, by name, or by position for a matrix.
+        data: The formula's data, if they are passed by name.
+        offset: Added to the linear predictor, such as the log of an exposure.
+        weights: How many times each row counts.
+        trials: For the binomial family, where y counts the successes. Like `offset` and
+            `weights`, it may be a number, a vector or the name of a column of the data.
+        groups: A label for each column or term, as a sequence or a mapping. The columns of a
+            group share one local scale. By default each term of a formula is a group.
+        unshrunk: Columns or terms to leave out of the prior, by name, or by position for a matrix.
         intercept: Whether there is an intercept. It is never shrunk.
-        draws: Draws per chain: by default 1,000, or 500 past 1,000 predictors.
+        slab_scale: For 0/1 outcomes and counts, the bound on the prior sd of a standardised
+            coefficient. By default it is the square root of the number of events, from 1 to 15.
+        sampler: "nuts", "gibbs", or "auto" to choose by the problem.
+        draws: Draws per chain: by default 1,000, or as many as fit past 100,000 predictors.
         keep_draws: Whether to keep the pointwise log-likelihood and posterior predictive draws.
             By default they are kept up to 25 million numbers each.
         progress: Whether long work shows a progress bar.
-        options: Passed to CmdStanPy's `sample`.
+        options: Passed to CmdStanPy's `sample`. The Gibbs sampler obeys `thin` and
+            `parallel_chains`, and hands the others to the NUTS run that proposes its
+            hyperparameters.
     """
-    prior = as_prior(prior)
-    outcome_of = FAMILIES[check_name("family", family, FAMILIES)]
+    prior, kind = as_prior(prior), FAMILIES[check_name("family", family, FAMILIES)]
+    # A prior that serves no regression says so here.
+    if not prior.scale_mixture:
+        prior.stan_data(Problem(1, 1))
+    check_name("sampler", sampler, ["auto", "nuts", "gibbs"])
+    if sampler == "gibbs" and not kind.has_gibbs:
+        served = ", ".join(name for name, other in FAMILIES.items() if other.has_gibbs)
+        raise ValueError(f"sampler='gibbs' does not serve family={family!r}, only {served}.")
+    own = Options(sigma, slab_scale, trials)
+    for name, value in own._asdict().items():
+        if value is not None and name not in kind.takes:
+            raise ValueError(f"{name} has no meaning for family={family!r}. Leave it out.")
+    if data is not None and (y is not None or not isinstance(X, str)):
+        raise TypeError("data goes with a formula, in place of y.")
+    settings = Sampler(chains, 1000 if draws is None else draws, warmup, seed, progress, options)
     standardize, intercept = (
         check_flag("standardize", standardize),
         check_flag("intercept", intercept),
     )
-    coding, matrix, response, rows = _read(X, y)
-    n, width = matrix.shape
-    if draws is None:
-        draws = 1000 if width <= _MANY_PREDICTORS else 500
-    sampler = Sampler(chains, draws, warmup, seed, progress, options)
-    _check_cost(n, width, sampler.total_draws, family)
 
-    free = coding.mask("unshrunk", unshrunk)
-    scaled = Scaled.of(matrix, coding.predictors, free, standardize, intercept)
-    outcome = outcome_of(scaled, response, sigma)
-    problem = Problem(outcome.data["p"], n, outcome.information)
-    data = prior.stan_data(problem) | outcome.data | {"pointwise": 0}
-    keep = keeps_draws(keep_draws, n, sampler.total_draws, "the posterior predictive")
+    given = read(X, y if data is None else data, unshrunk, intercept, offset, weights, trials)
+    kind.check(given.rows, given.labels)
+    grouping = read_groups(groups, given.design)
+    rows, matrix = given.rows.merged(given.matrix)
+    names = given.design.predictors
+    scaled = Scaled.of(
+        matrix,
+        rows.weight,
+        names,
+        given.unshrunk,
+        standardize,
+        given.intercept,
+        given.own_intercept,
+    )
+    leader = np.arange(scaled.shrunk)
+    if grouping:
+        codes = grouping[0][scaled.predictor[: scaled.shrunk]]
+        _, first, same = np.unique(codes, return_index=True, return_inverse=True)
+        leader = first[same]
+    model = kind.model(scaled, rows, leader, own)
 
-    def watched(drawn: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        names = [*prior.learned, *["sigma"] * outcome.data.get("learn_sigma", 0)]
-        level, beta = scaled.coefficients(drawn)
-        return {"beta": beta, "intercept": level} | {name: drawn[name] for name in names}
-
-    work = outcome.cost * sampler.iterations
-    tuning: dict[str, Any] = {"slow": work > _LONG_RUN / 15, "sig_figs": outcome.digits}
-    tuning["max_treedepth"] = int(np.clip(math.log2(_LONGEST_RUN / work), 7, 10))
-    sample = functools.partial(sampler.sample, prior.stan_file, outcome.setup, data, **tuning)
-    # A long run is not repeated if it diverges, so it starts out careful.
-    long = work > _LONG_RUN
-    adapt_delta = max(prior.regression_adapt_delta, outcome.adapt_delta, 0.8 * long)
-    run = sampler.converge(sample, watched, adapt_delta, retry=not long)
-
-    level, beta = scaled.coefficients(run.variables)
-    level = outcome.origin + outcome.unit * level
-    beta *= outcome.unit
-    noise = outcome.unit * run.variables["sigma"] if family == "gaussian" else None
-    groups: dict[str, Any] = {}
-    if keep:
-        mean = beta @ scaled.matrix.T + level[..., None]
-        groups |= _pointwise(response, mean, noise, sampler.rng())
-    beta /= scaled.scales
-    posterior: dict[str, Any] = {"beta": ((*DRAW_DIMS, "predictor"), beta)}
-    described: dict[str, Any] = {"family": family}
-    if intercept:
-        posterior["intercept"] = (DRAW_DIMS, level - beta @ scaled.means)
-    if outcome.data.get("learn_sigma"):
-        posterior["sigma"] = (DRAW_DIMS, noise)
-    elif sigma is not None:
-        described["sigma"] = float(sigma)
-    shrinkage = np.where(scaled.unshrunk, 0.0, 1.0)
-    shrinkage[scaled.shrunk] = run.variables["kappa"].mean(axis=(0, 1))
-    described["shrinkage_at_zero"] = float(run.variables["kappa_at_zero"].mean())
-    groups |= {
-        "posterior": posterior | hyperparameters(prior, run),
-        "observed_data": {"y": ("observation", response.copy())},
-        "constant_data": coding.variables() | encode_labels(rows, "observation"),
-        "predictors": {"shrinkage": ("predictor", shrinkage)},
-    }
-    coords = {"predictor": coordinate(coding.predictors), "observation": coordinate(rows)}
-    return make_result("regression", prior, sampler, run, groups, coords, **described)
-
-
-def _read(X: Any, y: Any) -> tuple[Coding, np.ndarray, np.ndarray, pd.Index]:
-    """The coding of X, the predictors and the response as floats, and the rows' labels."""
-    table, rows = as_table("X", X)
-    response, labels = as_vector("y", align("y", y, "X", rows))
-    if len(response) != len(table):
-        raise ValueError(f"X has shape {table.shape} and y has shape {response.shape}.")
-    coding = Coding.learn(table)
-    # One memory order, so that sums round alike and a seed gives the same draws for any container.
-    matrix = np.ascontiguousarray(coding.matrix("X", table))
-    return coding, matrix, response, labels if rows is None else rows
-
-
-def _check_cost(n: int, p: int, draws: int, family: str) -> None:
-    if family == "gaussian" and min(n, p) > MAX_FACTORISED:
-        raise ValueError(
-            f"X has {n:,} rows and {p:,} predictors, and one of them must be at most "
-            f"{MAX_FACTORISED:,}."
-        )
-    if p * draws > MAX_COEFFICIENT_DRAWS:
-        raise ValueError(
-            f"{p:,} predictors times {draws:,} draws would take {p * draws * 60 / 1e9:.0f} GB to "
-            f"read, and the limit is {MAX_COEFFICIENT_DRAWS:,} numbers. Pass fewer draws, or thin."
-        )
-
-
-def _pointwise(
-    y: np.ndarray, mean: np.ndarray, sigma: np.ndarray | None, rng: np.random.Generator
-) -> dict[str, Any]:
-    """The log-likelihood and a replicate of y for each draw of the linear predictor."""
-    if sigma is None:
-        log_density = -np.logaddexp(0, (1 - 2 * y) * mean)
-        replicate = (rng.random(mean.shape) < expit(mean)).astype(float)
+    choice = samplers.choose(sampler, kind, prior, model.task)
+    if choice.sampler == "nuts":
+        samplers.check_nuts(model.task, settings)
     else:
-        sigma = sigma[..., None]
-        log_density = -0.5 * ((y - mean) / sigma) ** 2 - np.log(sigma * math.sqrt(2 * math.pi))
-        replicate = mean + sigma * rng.standard_normal(mean.shape)
-    dims = (*DRAW_DIMS, "observation")
-    return {
-        "log_likelihood": {"y": (dims, log_density)},
-        "posterior_predictive": {"y": (dims, replicate)},
+        _thin_to_fit(settings, len(scaled.predictor), asked=draws is not None)
+    keep = keeps_draws(
+        keep_draws, len(given.labels), settings.total_draws, "the posterior predictive"
+    )
+    may_switch = sampler == "auto" and kind.has_gibbs
+    run, choice = samplers.sample(choice, may_switch, kind, scaled, model, prior, settings)
+
+    variables, coords, described = pack(
+        given, grouping, scaled, kind, model, run, settings.rng() if keep else None
+    )
+    described |= {"family": family}
+    described |= {"needs_offset": int(offset is not None)}
+    described |= {
+        f"{name}_column": value
+        for name, value in (("offset", offset), ("trials", trials))
+        if isinstance(value, str)
     }
+    described |= {"exact_zeros": int(choice.sampler == "gibbs" and samplers.has_atom(prior))}
+    result = make_result("regression", prior, settings, run, variables, coords, **described)
+    result.attrs.update(sampler=choice.sampler, sampler_reason=choice.reason)
+    return result
+
+
+def _thin_to_fit(settings: Sampler, width: int, asked: bool) -> None:
+    """Keep fewer draws where those of beta would not fit."""
+    most = max(1, MAX_COEFFICIENT_DRAWS // (width * settings.chains))
+    if settings.total_draws > most * settings.chains:
+        log.warning("Each chain keeps %d draws, since more of beta would pass 1.6 GB.", most)
+        if asked:
+            settings.options["thin"] = -(-settings.draws // most)
+        else:
+            settings.draws = most

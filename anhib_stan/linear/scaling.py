@@ -1,77 +1,138 @@
-"""The columns as the sampler sees them: centred, scaled, and split by what the prior covers."""
+"""The columns as the samplers see them: centred, scaled, and with the unshrunk ones last."""
 
 import warnings
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
-from .design import listing
+from .frames import listing
+from .task import dense, weighted_squares
+
+# Cells that are copied at once, which fit in the CPU's cache.
+_BLOCK = 65_536
 
 
 @dataclass(frozen=True)
 class Scaled:
-    """`matrix` is (the user's columns - means) / scales. Constant ones are in neither mask."""
+    """`matrix` has the shrunk columns, the intercept's ones and the unshrunk columns.
 
-    matrix: np.ndarray
+    Each is (the user's column - mean) / scale. Sparse ones are not centred.
+    """
+
+    matrix: Any
+    # For each column, the user's predictor; -1 for the intercept. Constant ones have no column.
+    predictor: np.ndarray
     means: np.ndarray
     scales: np.ndarray
-    shrunk: np.ndarray
-    unshrunk: np.ndarray
-    intercept: bool
+    # The root mean square of each shrunk column, about its mean if there is an intercept.
+    spreads: np.ndarray
+    # How many predictors the user has.
+    width: int
 
     @classmethod
     def of(
         cls,
-        matrix: np.ndarray,
+        matrix: Any,
+        weight: np.ndarray,
         names: pd.Index,
         unshrunk: np.ndarray,
         standardize: bool,
         intercept: bool,
+        own_intercept: int | None,
     ) -> Self:
-        low, high = matrix.min(axis=0), matrix.max(axis=0)
+        low, high = (dense(end).ravel() for end in (matrix.min(axis=0), matrix.max(axis=0)))
         size = np.maximum(high, -low)
         used = high - low > 1e-14 * size if intercept else size > 0
-        shrunk, unshrunk = used & ~unshrunk, used & unshrunk
-        if len(matrix) <= intercept + unshrunk.sum():
+        shrunk, flat = np.flatnonzero(used & ~unshrunk), np.flatnonzero(used & unshrunk)
+        if weight.sum() <= intercept + len(flat):
+            counted = ", as weights count," if (weight != 1).any() else ""
             raise ValueError(
-                f"X has {len(matrix)} sample(s), too few for the intercept and unshrunk columns."
+                f"X has{counted} {weight.sum():g} sample(s), too few for the intercept and "
+                "unshrunk columns."
             )
-        if not shrunk.any():
+        if not len(shrunk):
             raise ValueError("X has no column left to shrink: each is constant or in unshrunk.")
-        if not used.all():
+        if constant := [names[at] for at in np.flatnonzero(~used) if at != own_intercept]:
             warnings.warn(
-                f"X has constant columns, whose coefficients are 0: {listing(names[~used])}.",
+                f"X has constant columns, whose coefficients are 0: {listing(constant)}.",
                 stacklevel=3,
             )
-        means = matrix.mean(axis=0) if intercept else np.zeros(len(names))
-        centered = matrix - means
-        scales = np.where(unshrunk | (shrunk & standardize), root_mean_square(centered), 1.0)
-        centered /= scales
-        scaled = cls(centered, means, scales, shrunk, unshrunk, intercept)
-        if unshrunk.any() and np.linalg.matrix_rank(scaled.U, rtol=1e-10) < scaled.U.shape[1]:
+        predictor = np.concatenate([shrunk, [-1] * intercept, flat]).astype(int)
+        ones = predictor < 0
+        # First to a largest size of 1, so that no square overflows or underflows.
+        size = np.where(ones, 1.0, size[predictor])
+        arrange = _arrange_sparse if scipy.sparse.issparse(matrix) else _arrange_dense
+        columns, means, spreads = arrange(matrix, predictor, size, weight / weight.sum())
+        spreads = np.where(ones, 1.0, spreads * size)
+        scales = np.where(standardize | (np.arange(len(size)) >= len(shrunk)), spreads, 1.0)
+        _multiply(columns, size / scales)
+        scaled = cls(
+            columns, predictor, means * size, scales, (spreads / scales)[: len(shrunk)], len(names)
+        )
+        others = dense(columns[:, len(shrunk) :])
+        if len(flat) and np.linalg.matrix_rank(others, rtol=1e-10) < others.shape[1]:
             raise ValueError("The columns in unshrunk are collinear, so they cannot be told apart.")
         return scaled
 
     @property
-    def X(self) -> np.ndarray:
-        """The columns under the prior."""
-        return self.matrix if self.shrunk.all() else self.matrix[:, self.shrunk]
+    def shrunk(self) -> int:
+        return len(self.spreads)
 
     @property
-    def U(self) -> np.ndarray:
-        """The intercept's ones, and then the unshrunk columns."""
-        ones = np.ones((len(self.matrix), int(self.intercept)))
-        return np.column_stack([ones, self.matrix[:, self.unshrunk]])
+    def is_intercept(self) -> np.ndarray:
+        """For each unshrunk column."""
+        return self.predictor[self.shrunk :] < 0
 
-    def coefficients(self, drawn: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """From Stan's draws, the intercept and a coefficient for every column of `matrix`."""
-        beta = np.zeros((*drawn["beta"].shape[:2], len(self.means)))
-        beta[..., self.shrunk] = drawn["beta"]
-        if self.unshrunk.any():
-            beta[..., self.unshrunk] = drawn["unshrunk"][..., self.intercept :]
-        return drawn["unshrunk"][..., 0] if self.intercept else np.zeros(beta.shape[:2]), beta
+    def by_predictor(self, values: np.ndarray, constant: float = 0.0) -> np.ndarray:
+        """Values whose last axis is by column, put in the user's order; a view if that is so."""
+        if np.array_equal(self.predictor[: self.width], np.arange(self.width)):
+            return values[..., : self.width]
+        arranged = np.full((*values.shape[:-1], self.width + 1), constant, values.dtype)
+        arranged[..., self.predictor] = values
+        return arranged[..., :-1]
+
+    def coefficients(self, drawn: np.ndarray, unit: float) -> tuple[np.ndarray, np.ndarray]:
+        """The user's intercept and coefficients, from draws by column, which are overwritten."""
+        drawn *= unit / self.scales
+        weights = np.where(self.predictor < 0, 1.0, -self.means)
+        return np.einsum("...j,j->...", drawn, weights), self.by_predictor(drawn)
+
+
+def _arrange_dense(
+    matrix: np.ndarray, predictor: np.ndarray, size: np.ndarray, share: np.ndarray
+) -> tuple[Any, np.ndarray, np.ndarray]:
+    """The columns over `size`, the means that were taken off, and the spreads."""
+    columns = np.empty((len(matrix), len(predictor)), order="F")
+    height = max(64, _BLOCK // len(predictor))
+    for start in range(0, len(matrix), height):
+        columns[start : start + height] = matrix[start : start + height, predictor]
+    columns[:, predictor < 0] = 1
+    columns /= size
+    means = np.where(predictor >= 0, share @ columns, 0.0) * (predictor < 0).any()
+    columns -= means
+    return columns, means, np.sqrt(weighted_squares(columns, share))
+
+
+def _arrange_sparse(
+    matrix: Any, predictor: np.ndarray, size: np.ndarray, share: np.ndarray
+) -> tuple[Any, np.ndarray, np.ndarray]:
+    ones = scipy.sparse.csc_array(np.ones((len(share), 1)))
+    columns = scipy.sparse.hstack([matrix, ones], format="csc")[:, predictor]
+    columns.sum_duplicates()
+    _multiply(columns, 1 / size)
+    means = (share @ columns) * (predictor < 0).any()
+    squares = weighted_squares(columns, share)
+    return columns, np.zeros(len(size)), np.sqrt(np.maximum(squares - means**2, 1e-14 * squares))
+
+
+def _multiply(columns: Any, factors: np.ndarray) -> None:
+    if scipy.sparse.issparse(columns):
+        columns.data *= np.repeat(factors, np.diff(columns.indptr))
+    else:
+        columns *= factors
 
 
 def root_mean_square(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,16 @@
+"""The kinds of outcome. Each is one object, and nothing else depends on its name."""
+
+from .base import Family, Model, Options
+from .continuous import Gaussian, StudentT
+from .counts import Bernoulli, Binomial, NegativeBinomial, Poisson
+
+FAMILIES: dict[str, Family] = {
+    "gaussian": Gaussian(),
+    "student_t": StudentT(),
+    "bernoulli": Bernoulli(),
+    "binomial": Binomial(),
+    "poisson": Poisson(),
+    "negative_binomial": NegativeBinomial(),
+}
+
+__all__ = ["FAMILIES", "Family", "Model", "Options"]

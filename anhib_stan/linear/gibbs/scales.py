@@ -1,0 +1,223 @@
+"""Moves of what all coefficients share: sigma, and the bank's entry.
+
+Given thousands of small coefficients neither could move, so those go along: each keeps its quantile
+in the mixture, and its size in units of its own prior sd.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .columns import add_column, combine, dot
+from .core import Core, build, solve
+from .jit import compiled, exported, inlined
+from .state import LEAST_LOG_WEIGHT, Model, State, Tables
+from .sweep import pick_by_logs
+
+# Entries that compete with the current one in a move.
+_RIVALS = 64
+
+
+class Evidence(NamedTuple):
+    """In x = 1 / sigma, the log likelihood df log(x) + constant + cross x - squares x^2 / 2."""
+
+    constant: float
+    cross: float
+    squares: float
+
+
+@compiled
+def evidence_of(core: Core, model: Model, tables: Tables, state: State) -> Evidence:
+    """With the core integrated out, and the other coefficients fixed in units of sigma."""
+    size, sigma = core.size[0], state.sigma[0]
+    # The fit of the small coefficients, and the response less the core's fit of it.
+    small, rest = np.empty(len(state.residual)), model.response.copy()
+    for i in range(len(small)):
+        small[i] = (model.response[i] - state.residual[i]) / sigma
+    score, constant = np.empty(size), 0.0
+    for row in range(size):
+        score[row] = dot(model.response, core.basis[row])
+        constant += 0.5 * dot(small, core.basis[row]) ** 2
+    squares, cross = model.noise_squares, 0.0
+    for slot, value in enumerate(solve(core, score)):
+        j = core.members[slot]
+        add_column(rest, -value, model.columns, j)
+        if j < len(state.component):
+            squares += value**2 / tables.variance[state.entry[0], state.component[j]]
+        else:
+            squares += value**2 * model.unshrunk_precision[j - len(state.component)]
+    for i, weight in enumerate(model.weight):
+        constant -= 0.5 * weight * small[i] ** 2
+        cross += weight * small[i] * rest[i]
+        squares += weight * rest[i] ** 2
+    return Evidence(constant, cross, squares)
+
+
+@compiled
+def _log_density(evidence: Evidence, df: float, log_x: float) -> float:
+    x = math.exp(log_x)
+    return df * log_x + evidence.constant + evidence.cross * x - 0.5 * evidence.squares * x**2
+
+
+@compiled
+def _peak(evidence: Evidence, df: float) -> tuple[float, float]:
+    """The mode of log(1 / sigma), and the sd that the curvature there implies."""
+    root = math.sqrt(evidence.cross**2 + 4 * evidence.squares * df)
+    x = (evidence.cross + root) / (2 * evidence.squares)
+    return math.log(x), 1 / math.sqrt(df + evidence.squares * x**2)
+
+
+@compiled
+def _set_sigma(core: Core, model: Model, state: State, sigma: float) -> None:
+    """Change sigma, and the coefficients outside the core in proportion."""
+    factor, state.sigma[0] = sigma / state.sigma[0], sigma
+    for j in range(len(state.beta)):
+        state.beta[j] *= factor
+    for i, value in enumerate(model.response):
+        state.residual[i] = value - factor * (value - state.residual[i])
+    for row in range(core.size[0]):
+        core.score[row] = dot(state.residual, core.basis[row])
+
+
+@compiled
+def move_sigma(
+    core: Core, model: Model, tables: Tables, state: State, rng: np.random.Generator
+) -> None:
+    """One exact draw given the coefficients outside the core, and one that takes them along."""
+    evidence, sigma, df = evidence_of(core, model, tables, state), state.sigma[0], model.noise_df
+    squares = evidence.squares - 2 * sigma * (evidence.cross + sigma * evidence.constant)
+    count, variances = 0, tables.variance[state.entry[0]]
+    for j, k in enumerate(state.component):
+        if state.beta[j] != 0:
+            count += 1
+            squares += state.beta[j] ** 2 / variances[k]
+    state.sigma[0] = math.sqrt(squares / (2 * rng.standard_gamma((df + count) / 2)))
+    if count == 0:
+        return
+    factor = sigma / state.sigma[0]
+    evidence = Evidence(0.0, evidence.cross * factor, evidence.squares)
+    mode, sd = _peak(evidence, df)
+    current = -math.log(state.sigma[0])
+    # A Laplace proposal of about the same width, whose tails are the heavier.
+    for _ in range(2):
+        proposed = mode + 0.8 * sd * (rng.standard_exponential() - rng.standard_exponential())
+        log_ratio = _log_density(evidence, df, proposed) - _log_density(evidence, df, current)
+        log_ratio += (abs(proposed - mode) - abs(current - mode)) / (0.8 * sd)
+        if log_ratio > -rng.standard_exponential():
+            current = proposed
+    _set_sigma(core, model, state, math.exp(-current))
+
+
+@compiled
+def _propose_entry(
+    model: Model, tables: Tables, state: State, cut: int, hold: bool, rng: np.random.Generator
+) -> int:
+    """An exact draw given which columns lie above the cut and, with `hold`, their components."""
+    counts = np.zeros(tables.variance.shape[1])
+    for j, k in enumerate(state.component):
+        counts[max(k, cut)] += model.leader[j] == j
+    held, upper = counts[cut + 1 :], 0.0
+    for count in held:
+        upper += count
+    entries, log_weight = np.empty(_RIVALS + 1, np.int64), np.empty(_RIVALS + 1)
+    for at in range(_RIVALS + 1):
+        entry = entries[at] = int(rng.random() * len(tables.log_mass)) if at else state.entry[0]
+        log_weight[at] = tables.log_mass[entry] + counts[cut] * math.log(tables.below[entry, cut])
+        if hold:
+            log_weight[at] += dot(held, tables.log_weight[entry, cut + 1 :])
+        elif upper > 0:
+            log_weight[at] += upper * math.log(tables.above[entry, cut])
+    return entries[pick_by_logs(log_weight, rng)]
+
+
+@inlined
+def _requantile(
+    tables: Tables, old: int, new: int, k: int, cut: int, rng: np.random.Generator
+) -> int:
+    """The component of entry `new` at the same quantile of k's side of the cut."""
+    inside = rng.random() * tables.weight[old, k]
+    if k <= cut:
+        running = tables.below[new]
+        point = (tables.below[old, k] - inside) * running[cut] / tables.below[old, cut]
+        while k > 0 and running[k - 1] >= point:
+            k -= 1
+        while k < cut and running[k] < point:
+            k += 1
+    else:
+        running = tables.above[new]
+        point = (tables.above[old, k] + inside) * running[cut] / tables.above[old, cut]
+        while k > cut + 1 and running[k - 1] <= point:
+            k -= 1
+        while k < len(running) - 1 and running[k] > point:
+            k += 1
+    return k
+
+
+@exported
+def propose(
+    model: Model, tables: Tables, state: State, collapsed: bool, rng: np.random.Generator
+) -> State:
+    """A state with another entry, to be accepted on the ratio of likelihoods alone."""
+    cut, hold = tables.cuts[int(rng.random() * len(tables.cuts))], collapsed and rng.random() < 0.7
+    old = state.entry[0]
+    # Far out in a light tail the weights underflow, and there are no quantiles to keep.
+    hold = hold or tables.log_weight[old, state.component.max()] < LEAST_LOG_WEIGHT
+    new = _propose_entry(model, tables, state, cut, hold, rng)
+    if new == old:
+        return state
+    component, beta = state.component.copy(), state.beta.copy()
+    old_sd, new_sd = np.empty(tables.variance.shape[1]), np.empty(tables.variance.shape[1])
+    for k in range(len(old_sd)):
+        # A coefficient in the core has no value to carry over, like one that is 0.
+        old_sd[k] = math.sqrt(tables.variance[old, k]) * (
+            k < tables.core_from[old] or not collapsed
+        )
+        new_sd[k] = math.sqrt(tables.variance[new, k]) * (
+            k < tables.core_from[new] or not collapsed
+        )
+    for j, k in enumerate(state.component):
+        if model.leader[j] != j:
+            component[j] = component[model.leader[j]]
+        elif k <= cut or not hold:
+            component[j] = _requantile(tables, old, new, k, cut, rng)
+        sd = new_sd[component[j]]
+        if sd == 0:
+            beta[j] = 0.0
+        elif old_sd[k] > 0:
+            beta[j] *= sd / old_sd[k]
+        else:
+            beta[j] = state.sigma[0] * sd * rng.standard_normal()
+    residual = combine(model.columns, beta, len(state.residual))
+    for i, value in enumerate(model.response):
+        residual[i] = value - residual[i]
+    return State(component, beta, residual, state.sigma.copy(), np.full(1, new))
+
+
+@compiled
+def move_entry(
+    core: Core, model: Model, tables: Tables, state: State, tries: int, rng: np.random.Generator
+) -> tuple[State, Core]:
+    """Metropolis steps in which sigma keeps its place within its own conditional posterior."""
+    evidence, df = evidence_of(core, model, tables, state), model.noise_df
+    for _ in range(tries):
+        other = propose(model, tables, state, True, rng)
+        if other.entry[0] == state.entry[0]:
+            continue
+        other_core = build(model, tables, other)
+        other_evidence = evidence_of(other_core, model, tables, other)
+        log_ratio = 0.5 * (core.log_determinant[0] - other_core.log_determinant[0])
+        current = proposed = -math.log(state.sigma[0])
+        if df > 0:
+            mode, sd = _peak(evidence, df)
+            other_mode, other_sd = _peak(other_evidence, df)
+            proposed = other_mode + other_sd / sd * (current - mode)
+            log_ratio += math.log(other_sd / sd)
+        log_ratio += _log_density(other_evidence, df, proposed) - _log_density(
+            evidence, df, current
+        )
+        if log_ratio > -rng.standard_exponential():
+            state, core, evidence = other, other_core, other_evidence
+            if df > 0:
+                _set_sigma(core, model, state, math.exp(-proposed))
+    return state, core

@@ -1,0 +1,150 @@
+"""Which sampler runs, and the run under NUTS."""
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend.sampler import Run, Sampler
+from ..priors import Prior, Problem
+from .families import Family, Model
+from .scaling import Scaled
+from .task import Task, dense
+
+# "auto" starts with NUTS up to these sizes.
+NUTS_PREDICTORS, NUTS_OBSERVATIONS = 15, 2000
+# NUTS is refused past these, where a gradient takes tenths of a second.
+MAX_NUTS_PREDICTORS, MAX_NUTS_SIDE = 20_000, 2000
+MAX_NUTS_CELLS, MAX_NUTS_DRAWS = 200_000_000, 100_000_000
+# Past this many cells NUTS shows its progress, and past this many predictors it is not repeated
+# and takes at most 2^8 steps for a draw.
+_SLOW_CELLS, _MANY_PREDICTORS = 10_000, 200
+# A run of fewer draws is expected to be too short, and does not count as a failure.
+_AMPLE_DRAWS = 2000
+
+
+class Choice(NamedTuple):
+    sampler: str
+    reason: str
+
+
+def choose(asked: str, family: Family, prior: Prior, task: Task) -> Choice:
+    """The sampler to start with."""
+    if asked != "auto":
+        return Choice(asked, "it was asked for")
+    if not family.has_gibbs:
+        return Choice("nuts", "the family has no other")
+    if has_atom(prior):
+        return Choice("gibbs", "the prior has an atom at zero")
+    if task.scales < task.shrunk:
+        return Choice("gibbs", "there are groups")
+    if task.shrunk > NUTS_PREDICTORS or 2 * task.matrix.shape[1] > task.observations:
+        return Choice("gibbs", "there are many predictors")
+    if task.observations > NUTS_OBSERVATIONS:
+        return Choice("gibbs", "there are many rows")
+    if _largest_t(task) > family.clearest_for_nuts:
+        return Choice("gibbs", "an effect is very clear")
+    return Choice("nuts", "the problem is small")
+
+
+def has_atom(prior: Prior) -> bool:
+    """Read from its outline, since asking Stan would take a build."""
+    return "with_zero(" in prior.stan_file.read_text(encoding="utf-8")
+
+
+def _largest_t(task: Task) -> float:
+    root = np.sqrt(task.weight)
+    matrix, response = root[:, None] * dense(task.matrix), root * task.response
+    inverse = np.linalg.pinv(matrix)
+    beta = inverse @ response
+    sigma = np.linalg.norm(response - matrix @ beta) / np.sqrt(task.observations - len(beta))
+    if task.weighting is None and task.sigma_prior is None:
+        sigma = task.sigma
+    errors = np.linalg.norm(inverse, axis=1) * max(sigma, 1e-100)
+    return float(np.abs(beta / errors)[: task.shrunk].max())
+
+
+def check_nuts(task: Task, sampler: Sampler) -> None:
+    """Refuse what NUTS would take hours over, or could not read back."""
+    n, p = task.matrix.shape[0], task.shrunk
+    if p > MAX_NUTS_PREDICTORS or min(n, p) > MAX_NUTS_SIDE or n * p > MAX_NUTS_CELLS:
+        raise ValueError(
+            f"X has {n:,} rows and {p:,} predictors. The limits of NUTS are "
+            f"{MAX_NUTS_PREDICTORS:,} predictors, {MAX_NUTS_SIDE:,} for the smaller of the two, "
+            f"and {MAX_NUTS_CELLS:,} cells. Use the Gibbs sampler, which for counts takes "
+            "family='negative_binomial'."
+        )
+    if (size := p * sampler.total_draws) > MAX_NUTS_DRAWS:
+        raise ValueError(
+            f"{p:,} predictors times {sampler.total_draws:,} draws would take "
+            f"{size * 60 / 1e9:.0f} GB to read, and the limit is {MAX_NUTS_DRAWS:,} numbers. "
+            "Pass fewer draws, or thin."
+        )
+
+
+def sample(
+    choice: Choice,
+    may_switch: bool,
+    family: Family,
+    scaled: Scaled,
+    model: Model,
+    prior: Prior,
+    sampler: Sampler,
+) -> tuple[Run, Choice]:
+    """A run whose `beta` has every column of the task, and the sampler that made it."""
+    task, records = model.task, {}
+    problem = Problem(task.scales, max(1, round(task.observations)), task.information)
+    if choice.sampler == "nuts":
+        run = _nuts(family, scaled, model, prior, problem, sampler, retry=not may_switch)
+        failed = run.faults and (
+            sampler.total_draws >= _AMPLE_DRAWS or run.stats["diverging"].any()
+        )
+        if not (failed and may_switch):
+            return run, choice
+        choice, records = (
+            Choice("gibbs", "NUTS did not converge"),
+            {"runs": [row | {"kept": 0} for row in run.records["runs"]]},
+        )
+    # numba takes a third of a second to import.
+    from .gibbs.run import sample as gibbs
+
+    run = gibbs(task, scaled.predictor, prior, problem, sampler)
+    return dataclasses.replace(run, records=records | run.records), choice
+
+
+def _nuts(
+    family: Family,
+    scaled: Scaled,
+    model: Model,
+    prior: Prior,
+    problem: Problem,
+    sampler: Sampler,
+    retry: bool,
+) -> Run:
+    task = model.task
+    data = prior.stan_data(problem) | model.stan_data()
+    many, tuning = task.shrunk > _MANY_PREDICTORS, dict(model.tuning)
+    # A long run is not repeated if it diverges, so it starts out careful.
+    adapt_delta = max(prior.regression_adapt_delta, tuning.pop("adapt_delta"), 0.8 * many)
+    tuning |= {"slow": task.matrix.size > _SLOW_CELLS, "max_treedepth": 8 if many else 10}
+    names = [*prior.learned, *family.parameters, *["sigma"] * (task.sigma_prior is not None)]
+
+    def gathered(drawn: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        parts = [drawn["beta"], *[drawn["unshrunk"] for _ in task.unshrunk_precision[:1]]]
+        scalars = {name: drawn[name].reshape(parts[0].shape[:2]) for name in names}
+        return {"beta": np.concatenate(parts, axis=2)} | scalars
+
+    def watched(drawn: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        found = gathered(drawn)
+        level = found["beta"][..., scaled.predictor < 0].sum(axis=2)
+        return found | {"beta": scaled.by_predictor(found["beta"]), "intercept": level}
+
+    run = sampler.converge(
+        functools.partial(sampler.sample, prior.stan_file, model.setup, data, **tuning),
+        watched,
+        adapt_delta,
+        retry=retry and not many,
+    )
+    means = {name: run.variables[name].mean(axis=(0, 1)) for name in ("kappa", "kappa_at_zero")}
+    return dataclasses.replace(run, variables=gathered(run.variables) | means)

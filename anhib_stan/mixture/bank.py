@@ -1,0 +1,125 @@
+"""A bank: draws of the hyperparameters that, with their masses, stand for the hyperprior.
+
+NUTS proposes them from down-weighted pseudo-data, so that they lie where the posterior does. The
+mass of each is 1 over its pseudo-likelihood, which takes the pseudo-data out again.
+"""
+
+import dataclasses
+import functools
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from ..backend.sampler import Sampler
+from ..priors import Prior, Problem
+from .engine import Group, sample_groups
+from .normals import Mixture
+
+# Bins per unit of asinh(size / se): few enough that Stan keeps each as it is.
+_BINS = 4
+# The count of a row that is only there to widen Stan's grid.
+_NEXT_TO_NOTHING = 1e-9
+_WEIGHTS = 2.0 ** np.arange(-9, 1.1, 0.5)
+
+
+class PseudoData(NamedTuple):
+    """Noisy copies of the coefficients in several draws, as a histogram for each draw."""
+
+    sizes: np.ndarray
+    se: float
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, coefficients: np.ndarray, se: float, rng: np.random.Generator) -> Self:
+        """From a row for each draw. Given such a copy, the hyperparameters need no other data."""
+        sizes = np.abs(coefficients + se * rng.standard_normal(coefficients.shape))
+        bins = (_BINS * np.arcsinh(sizes / se)).astype(np.intp)
+        counts = np.array([np.bincount(row, minlength=bins.max() + 1) for row in bins])
+        filled = counts.any(axis=0)
+        squares = np.bincount(bins.ravel(), sizes.ravel() ** 2)
+        return cls(np.sqrt(squares[filled] / counts.sum(axis=0)[filled]), se, counts[:, filled])
+
+    def log_likelihood(self, mixture: Mixture) -> np.ndarray:
+        """With axes (draw, entry)."""
+        total = resolved_variance(mixture) + self.se**2
+        log_height, precision = mixture.log_weight - 0.5 * np.log(total), 1 / total
+        log_marginal = np.empty((len(self.sizes), len(total)))
+        for at, size in enumerate(self.sizes):
+            joint = log_height - 0.5 * size**2 * precision
+            top = joint.max(axis=1, keepdims=True)
+            # The library's exp is slow where it underflows.
+            log_marginal[at] = top[:, 0] + np.log(np.exp(np.maximum(joint - top, -50)).sum(axis=1))
+        return self.counts @ log_marginal
+
+
+@dataclasses.dataclass(frozen=True)
+class Bank:
+    """Arrays have the axes (chain, entry), and `mixture` has the chains one after another.
+
+    Each chain has entries of its own, so that the bank's error shows in R-hat.
+    """
+
+    mixture: Mixture
+    log_mass: np.ndarray
+    hyperparameters: dict[str, np.ndarray]
+    diverging: np.ndarray
+    span: tuple[float, float]
+
+    @classmethod
+    def draw(
+        cls,
+        prior: Prior,
+        problem: Problem,
+        sampler: Sampler,
+        data: PseudoData,
+        weight: float,
+        span: tuple[float, float],
+    ) -> Self:
+        """Under the data's likelihood to the power `weight`, on a grid that covers `span` in sd."""
+        group = Group(
+            np.append(data.sizes, [0, 0]),
+            np.append(np.full(len(data.sizes), data.se), span),
+            np.append(weight * data.counts.mean(axis=0), [_NEXT_TO_NOTHING] * 2),
+        )
+        run, (mixture,) = sample_groups([group], prior, sampler, problem=problem)
+        diverging = run.stats["diverging"]
+        log_mass = -weight * data.log_likelihood(mixture).mean(axis=0).reshape(diverging.shape)
+        drawn = {name: run.variables[name][..., 0] for name in prior.learned}
+        return cls(mixture, log_mass - log_mass.max(), drawn, diverging, span)
+
+    @functools.cached_property
+    def tail(self) -> int:
+        """The component that gathers the prior's left tail."""
+        return int(self.mixture.has_atom)
+
+    @functools.cached_property
+    def tail_sd(self) -> np.ndarray:
+        """For each entry a draw of lambda within that tail, which single precision can hold."""
+        return np.sqrt(self.mixture.variance[:, self.tail]).clip(1e-20).reshape(self.log_mass.shape)
+
+    def share_used(self, data: PseudoData) -> float:
+        """The effective number of entries under the posterior, over their number."""
+        chance = self.posterior(data).mean(axis=0)
+        return float(1 / (chance @ chance) / len(chance))
+
+    def posterior(self, data: PseudoData) -> np.ndarray:
+        """The probability of each entry of all chains, with a row for each draw of the data."""
+        return softmax(self.log_mass.ravel() + data.log_likelihood(self.mixture), axis=1)
+
+    def best_weight(self, data: PseudoData) -> float:
+        """The weight at which the data would propose entries closest to their posterior."""
+        chance = self.posterior(data).mean(axis=0)
+        tilted = self.log_mass.ravel() + np.outer(
+            _WEIGHTS, data.log_likelihood(self.mixture).mean(axis=0)
+        )
+        log_proposal = tilted - logsumexp(tilted, axis=1, keepdims=True)
+        # The second moment of the importance weights.
+        return float(_WEIGHTS[logsumexp(-log_proposal, axis=1, b=chance**2).argmin()])
+
+
+def resolved_variance(mixture: Mixture) -> np.ndarray:
+    """The variances as the likelihood sees them: 0 for the one that gathers the left tail."""
+    variance = mixture.variance.copy()
+    variance[:, : 1 + mixture.has_atom] = 0
+    return variance
