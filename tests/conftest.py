@@ -1,3 +1,4 @@
+import dataclasses
 import os
 from pathlib import Path
 
@@ -12,6 +13,15 @@ import anhib_stan.backend.sampler
 matplotlib.use("Agg")
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("ANHIB_STAN_DATA", ROOT.parent / "shared" / "data"))
+
+
+@dataclasses.dataclass(frozen=True)
+class ScaleMixture(ah.Prior):
+    """A prior from outside the package."""
+
+    stan_file = ROOT / "examples" / "scale_mixture.stan"
+    parameters = ("zero_share",)
+    concentration: float = 0.5
 
 
 def public(name):
@@ -38,6 +48,30 @@ def assert_healthy(idata):
         for series in values.to_numpy().reshape(*values.shape[:2], -1).transpose(2, 0, 1)[:250]:
             assert arviz.rhat(series) <= 1.01, name
             assert arviz.ess(series) >= 400, name
+
+
+def assert_agree(first, second):
+    """That two regressions have one posterior, to within their Monte Carlo error."""
+    import arviz
+
+    assert set(first["posterior"].data_vars) == set(second["posterior"].data_vars)
+    for name, values in first["posterior"].items():
+        one, other = (
+            each.to_numpy().reshape(*each.shape[:2], -1).transpose(2, 0, 1)
+            for each in (values, second["posterior"][name])
+        )
+        for pair in zip(one, other, strict=True):
+            for cut in np.quantile(pair[0], [0.1, 0.5, 0.9]):
+                below = [1.0 * (draws < cut) for draws in pair]
+                variance = sum(each.var() / arviz.ess(each, method="mean") for each in below)
+                assert abs(below[0].mean() - below[1].mean()) <= 4.2 * np.sqrt(variance), name
+    shrinkage = [ah.estimates(fit)["shrinkage"] for fit in (first, second)]
+    np.testing.assert_allclose(*shrinkage, atol=0.06)
+
+
+def orthonormal(rng, n, p):
+    X = rng.standard_normal((n, p))
+    return np.linalg.qr(X - X.mean(axis=0))[0]
 
 
 @pytest.fixture

@@ -2,9 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import patsy
+import polars as pl
+import pyarrow as pa
 import pytest
+from scipy import special
 
 import anhib_stan as ah
+from benchmarks import designs
 
 
 def fit(X, y, **options):
@@ -70,7 +75,8 @@ def test_outcomes_with_nothing_to_explain(plain, no_stan):
 def test_separation_and_exact_fits_stay_finite(prior, plain):
     X, _ = plain
     idata = ah.regression(X, X["a"] > 0, prior, family="bernoulli", seed=1)
-    assert 3 < ah.estimates(idata).loc["a", "mean"] < 10
+    # Only the slab holds it back.
+    assert 3 < ah.estimates(idata).loc["a", "mean"] < 3 * idata.attrs["slab_scale"]
     assert ((ah.predict(idata, X)["mean"] > 0.5) == (X["a"] > 0)).mean() > 0.9
     exact = ah.estimates(ah.regression(X, 3 * X["a"] - 2 * X["b"], prior, seed=1))
     np.testing.assert_allclose(exact["mean"], [3, -2, 0, 0, 0, 0, 0, 0], atol=1e-5)
@@ -145,7 +151,13 @@ def test_predict_matches_columns_by_name(plain):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"family": "binomial"}, "gaussian, bernoulli"),
+        ({"family": "logistic"}, "gaussian, student_t, bernoulli"),
+        ({"sampler": "hmc"}, "auto, nuts, gibbs"),
+        ({"family": "poisson", "sampler": "gibbs"}, "does not serve"),
+        ({"trials": 3}, "trials has no meaning"),
+        ({"groups": ["a"]}, "1 labels for the 8 columns"),
+        ({"groups": {"z": 1}}, "groups names 'z'"),
+        ({"prior": "nonparametric"}, "serves only normal_means"),
         ({"unshrunk": ["z"]}, "unshrunk names 'z'"),
         ({"unshrunk": list("abcdefgh")}, "no column left"),
         ({"prior": ah.RegularizedHorseshoe(expected_nonzero=8)}, "expected_nonzero"),
@@ -155,3 +167,133 @@ def test_predict_matches_columns_by_name(plain):
 def test_bad_arguments(arguments, message, plain, no_stan):
     with pytest.raises(ValueError, match=message):
         ah.regression(*plain, **arguments)
+
+
+@pytest.mark.parametrize(("n", "seed"), [(20, 0), (30, 1), (50, 2)])
+def test_a_huge_effect_hides_neither_sigma_nor_a_small_one(n, seed):
+    rng = np.random.default_rng(seed)
+    X, noise = rng.standard_normal((n, 3 * n)), rng.standard_normal(n)
+    idata = ah.regression(X, X[:, :2] @ [1000, 3] + noise / noise.std(), seed=1)
+    assert 1 / 1.5 < idata["posterior"]["sigma"].median() < 1.5
+    assert list(np.flatnonzero(ah.select(idata))) == [0, 1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_correlated_genotypes_are_not_overfitted(seed):
+    X, y = designs.NOISE["30 × 120, correlated blocks"][1](np.random.default_rng(seed), 30)
+    idata = ah.regression(X, y, seed=1)
+    assert 0.5 < idata["posterior"]["sigma"].median() < 2
+    assert not ah.select(idata)[10:].any()
+    assert (ah.credible_sets(idata)["position"] < 10).all()
+
+
+@pytest.mark.parametrize("n", [3, 5, 8])
+def test_very_few_rows_have_a_proper_posterior(n, rng):
+    X = rng.standard_normal((n, 12))
+    y = rng.standard_normal(n)
+    assert 0.2 < fit(X, y)["posterior"]["sigma"].median() / y.std() < 3
+
+
+@pytest.mark.parametrize("sampler", ["nuts", "gibbs"])
+@pytest.mark.parametrize(("sign", "noise"), [(1, 0), (-1, 0.045)])
+def test_credible_sets_give_the_twins(sign, noise, sampler, plain, rng):
+    X, y = plain
+    # Under NUTS the horseshoe is the prior that can move between twins.
+    X = X.assign(twin=sign * X["a"] + noise * rng.standard_normal(60))
+    sets = ah.credible_sets(fit(X, y - 2 * X["a"], sampler=sampler))
+    assert sorted(map(sorted, sets.groupby("set").groups.values())) == [["a", "twin"], ["b"]]
+    assert (sets["lfsr"] <= 0.05).all()
+    assert sets.loc["twin", "purity"] == pytest.approx(abs(X["a"].corr(X["twin"])), abs=1e-6)
+    np.testing.assert_allclose(sets.groupby("set")["share"].sum(), 1)
+
+
+def test_noise_has_no_credible_set(plain, rng):
+    sets = ah.credible_sets(fit(plain[0], rng.standard_normal(60)))
+    assert sets.empty
+    assert {"set", "lfsr"} <= set(sets)
+
+
+def test_the_order_and_spelling_of_levels_change_nothing(rng):
+    level = np.arange(120) % 12
+    y = 1.5 * (level == 0) + rng.standard_normal(120)
+    y -= pd.Series(y).groupby(level).transform("mean").to_numpy() * (level == 0) - 1.5 * (
+        level == 0
+    )
+    found = []
+    for names in (np.array(list("abcdefghijkl")), np.array(list("zyxwvutsrqpo"))):
+        X = pd.DataFrame({"site": names[level]})
+        idata = ah.regression(X, y, seed=1)
+        assert len(ah.estimates(idata)) == 12
+        found.append(ah.predict(idata, X[:12], interval="mean"))
+    np.testing.assert_allclose(*(table[["mean", "sd"]] for table in found), atol=0.04)
+    assert found[0]["mean"][0] > 1.1
+
+
+def test_an_unshrunk_factor_without_an_intercept_keeps_every_level(plain):
+    X, y = plain
+    site = np.array(["u", "v", "w"] * 20)
+    idata = fit(X.assign(site=site), y + 5 * (site == "u"), unshrunk="site", intercept=False)
+    np.testing.assert_allclose(ah.estimates(idata)["mean"][-3:], [5, 0, 0], atol=0.7)
+
+
+def test_a_steep_logistic_slope_is_not_held_back():
+    covered = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((200, 3))
+        y = rng.random(200) < special.expit(10 * X[:, 0])
+        covered.append(ah.estimates(fit(X, y, family="bernoulli")).iloc[0])
+    table = pd.DataFrame(covered)
+    assert ((table["lower"] < 10) & (table["upper"] > 10)).sum() >= 7
+    assert table["mean"].mean() == pytest.approx(10, abs=1.5)
+    assert ah.estimates(fit(X, y, family="bernoulli", slab_scale=1))["mean"][0] < 6
+
+
+def test_one_event_selects_nothing():
+    rng, event = np.random.default_rng(0), np.arange(66) == 0
+    fits = [
+        ah.regression(rng.standard_normal((66, 5)), event, family="bernoulli", seed=1)
+        for _ in range(5)
+    ]
+    assert not any(ah.select(idata).any() for idata in fits)
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        pl.from_pandas,
+        lambda X: pl.from_pandas(X).lazy(),
+        lambda X: pl.from_pandas(X).cast({"site": pl.Categorical}),
+        lambda X: pl.from_pandas(X).cast({"site": pl.Enum(["u", "v", "w", "x"])}),
+        pa.Table.from_pandas,
+        lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
+        lambda X: X.astype({"site": pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))}),
+    ],
+)
+def test_other_frames_are_read_as_pandas_is(hold, plain):
+    X, y = plain[0][["a", "b", "c"]].assign(site=["u", "v", "w"] * 20), plain[1]
+    expected, idata = fit(X, y, sampler="gibbs"), fit(hold(X), pl.Series(y), sampler="gibbs")
+    pd.testing.assert_frame_equal(ah.estimates(idata), ah.estimates(expected))
+    pd.testing.assert_frame_equal(ah.predict(idata, hold(X.iloc[:, ::-1])), ah.predict(expected, X))
+    with pytest.raises(ValueError, match="'site' has missing values: 1 of 60, at position 5"):
+        ah.predict(idata, hold(X.assign(site=X["site"].mask(X.index == 5))))
+
+
+def test_a_polars_series_keeps_its_name(plain):
+    assert list(ah.estimates(fit(pl.from_pandas(plain[0]["a"]), plain[1])).index) == ["a"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_designs_own_intercept_is_the_intercept(intercept, plain):
+    X, y = plain
+    idata, expected = (
+        fit(patsy.dmatrix("a + b", X), y + 7, intercept=intercept),
+        fit(X[["a", "b"]], y + 7),
+    )
+    table = ah.estimates(idata)
+    assert table.loc["Intercept", "mean"] == pytest.approx(7, abs=0.4)
+    pd.testing.assert_frame_equal(table[1:], ah.estimates(expected), atol=0.05)
+    pd.testing.assert_frame_equal(
+        ah.predict(idata, patsy.dmatrix("b + a", X)), ah.predict(expected, X), atol=0.1
+    )

@@ -1,0 +1,235 @@
+"""Each family against quadrature, statsmodels, the other sampler and simulated truth."""
+
+import arviz
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import textbook
+from conftest import assert_agree, assert_healthy, public
+from scipy import special, stats
+from statsmodels.miscmodels.tmodel import TLinearModel
+
+import anhib_stan as ah
+from anhib_stan.linear.families import FAMILIES
+from benchmarks import designs
+
+SAMPLERS = [
+    (name, sampler)
+    for name, family in FAMILIES.items()
+    for sampler in ("nuts", "gibbs")[: 1 + family.has_gibbs]
+]
+
+
+def fit(X, y, family, **options):
+    options |= (
+        {"trials": designs.TRIALS} if family == "binomial" and "trials" not in options else {}
+    )
+    return ah.regression(X, y, "horseshoe", family=family, seed=1, **options)
+
+
+def law(family, linear, sigma=1.0, df=None, phi=None):
+    """SciPy's distribution of y."""
+    return {
+        "gaussian": lambda: stats.norm(linear, sigma),
+        "student_t": lambda: stats.t(df, linear, sigma),
+        "bernoulli": lambda: stats.bernoulli(special.expit(linear)),
+        "binomial": lambda: stats.binom(designs.TRIALS, special.expit(linear)),
+        "poisson": lambda: stats.poisson(np.exp(linear)),
+        "negative_binomial": lambda: stats.nbinom(phi, phi / (phi + np.exp(linear))),
+    }[family]()
+
+
+def log_density(distribution, y):
+    return (distribution.logpdf if hasattr(distribution.dist, "pdf") else distribution.logpmf)(y)
+
+
+@pytest.mark.parametrize(("family", "sampler"), SAMPLERS)
+def test_one_predictor_matches_quadrature(family, sampler, rng):
+    """With an offset and fractional weights, and with sigma known where there is one."""
+    x, offset, weight = rng.standard_normal(20), rng.uniform(-0.5, 0.5, 20), rng.uniform(0.5, 2, 20)
+    x -= np.average(x, weights=weight)
+    x /= np.sqrt(np.average(x**2, weights=weight))
+    y = designs.outcome(family, 0.3 + offset + 0.5 * x, rng)
+    known = {"sigma": 1} if FAMILIES[family].is_linear else {"slab_scale": 0.8}
+    idata = fit(x, y, family, offset=offset, weights=weight, sampler=sampler, draws=2500, **known)
+
+    log_weight, variance = textbook.mixture(ah.Horseshoe(), points=256)
+    mass, variance = np.exp(log_weight).sum(axis=0), variance[0]
+    if "slab_scale" in known:
+        variance = 1 / (1 / variance + 0.8**-2)
+        mass *= np.exp(-2 / (1 + weight.sum()) * variance / 0.8**2)
+    # The prior's mass in cells of beta, from the distribution function, to keep its pole.
+    edges, level = np.linspace(-1.515, 2.715, 142), np.linspace(-2, 2.6, 61)
+    beta, cells = (
+        edges[1:] / 2 + edges[:-1] / 2,
+        np.diff(special.ndtr(edges[:, None] / np.sqrt(variance)) @ mass),
+    )
+    own, grid = FAMILIES[family].parameters, np.exp(np.linspace(-2.5, 10, 26))[:, None, None, None]
+    linear, log_prior = offset + level[:, None, None] + beta[:, None] * x, np.zeros((1, 1, 1))
+    if own == ("df",):
+        grid, log_prior = 1 + grid, (stats.gamma.logpdf(grid, 2, scale=10) + np.log(grid))[..., 0]
+    elif own:
+        log_prior = (stats.expon.logpdf(grid**-0.5) - 0.5 * np.log(grid))[..., 0]
+    joint = log_density(law(family, linear, **dict.fromkeys(own, grid)), y) @ weight
+    chance = special.softmax(joint + log_prior + np.log(cells))
+
+    expected = {"beta": beta, "intercept": level[:, None]} | dict.fromkeys(
+        own, np.log(grid[..., 0])
+    )
+    for name, values in expected.items():
+        draws = idata["posterior"][name].to_numpy()
+        draws, mean = np.log(draws) if name in own else draws, np.sum(chance * values)
+        sd = np.sqrt(np.sum(chance * (values - mean) ** 2))
+        assert abs(draws.mean() - mean) < 0.08 * sd, name
+        assert draws.std() == pytest.approx(sd, rel=0.08), name
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_many_rows_give_statsmodels_fit(family, rng):
+    X, offset = rng.standard_normal((2500, 2)) * [1, 10] + [5, 0], rng.uniform(-0.3, 0.3, 2500)
+    y, design = designs.outcome(family, offset + X @ [0.8, -0.07] - 3.5, rng), sm.add_constant(X)
+    logit = {"family": sm.families.Binomial(), "offset": offset}
+    theirs = {
+        "gaussian": lambda: sm.OLS(y - offset, design).fit(),
+        "student_t": lambda: TLinearModel(y - offset, design).fit(method="bfgs", disp=0),
+        "bernoulli": lambda: sm.GLM(y, design, **logit).fit(),
+        "binomial": lambda: sm.GLM(np.column_stack([y, designs.TRIALS - y]), design, **logit).fit(),
+        "poisson": lambda: sm.Poisson(y, design, offset=offset).fit(disp=0),
+        "negative_binomial": lambda: sm.NegativeBinomial(y, design, offset=offset).fit(disp=0),
+    }[family]()
+    posterior = fit(X, y, family, offset=offset, keep_draws=False, draws=500)["posterior"]
+    draws = np.dstack([posterior["intercept"], posterior["beta"]]).reshape(-1, 3)
+    assert (np.abs(draws.mean(axis=0) - theirs.params[:3]) < 0.3 * theirs.bse[:3]).all()
+    np.testing.assert_allclose(draws.std(axis=0), theirs.bse[:3], rtol=0.1)
+    own = {
+        "student_t": {"df": theirs.params[-2], "sigma": abs(theirs.params[-1])},
+        "negative_binomial": {"phi": 1 / theirs.params[-1]},
+    }
+    for name, value in own.get(family, {}).items():
+        assert abs(posterior[name].mean() - value) < 0.6 * posterior[name].std()
+
+
+@pytest.mark.parametrize("family", [name for name, family in FAMILIES.items() if family.has_gibbs])
+def test_the_samplers_agree_with_groups(family):
+    X, y = designs.of_family(family, 60, 7, 0)
+    options = {"groups": [1, 1, None, 2, 2, 2, None], "unshrunk": [2], "draws": 1500}
+    assert_agree(*(fit(X, y, family, sampler=sampler, **options) for sampler in ("nuts", "gibbs")))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_integer_weights_are_repeated_rows(family, rng, monkeypatch):
+    (X, y), weight = designs.of_family(family, 40, 5, 0), rng.integers(0, 4, 40)
+    weighted = fit(X, y, family, weights=weight)
+    rows = np.repeat(X, weight, axis=0), np.repeat(y, weight)
+    assert weighted["posterior"].equals(fit(*rows, family)["posterior"])
+    # Large data are not merged, so this is the model and not the merging.
+    monkeypatch.setattr("anhib_stan.linear.rows._MOST_MERGED", 0)
+    assert_agree(weighted, fit(*rows, family))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_pointwise_draws_and_predictions(family, rng):
+    (X, y), offset = designs.of_family(family, 1150, 6, 0), rng.uniform(-0.01, 0.01, 1150)
+    idata = fit(X[:150], y[:150], family, offset=offset[:150])
+    trials = {"trials": designs.TRIALS} if family == "binomial" else {}
+    drawn = {
+        name: values.to_numpy().reshape(4000, -1) for name, values in idata["posterior"].items()
+    }
+    own = {name: drawn[name] for name in ("sigma", "df", "phi") if name in drawn}
+    each = law(family, drawn["intercept"] + drawn["beta"] @ X[:20].T + offset[:20], **own)
+    np.testing.assert_allclose(
+        idata["log_likelihood"]["y"].to_numpy().reshape(4000, -1)[:, :20],
+        log_density(each, y[:20]),
+        atol=1e-8,
+    )
+
+    table = ah.predict(idata, X, 0.9, "observation", offset=offset, **trials)
+    np.testing.assert_allclose(table["mean"][:20], each.mean().mean(axis=0), atol=1e-8)
+    replicates = idata["posterior_predictive"]["y"].to_numpy().reshape(4000, -1)[:, :20]
+    for end, chance in (("lower", 0.05), ("upper", 0.95)):
+        cut = table[end].to_numpy()[:20]
+        assert (each.cdf(cut - 1e-9).mean(axis=0) < chance + 0.015).all()
+        assert (each.cdf(cut).mean(axis=0) > chance - 0.015).all()
+        np.testing.assert_allclose(
+            np.mean(replicates <= cut, axis=0), each.cdf(cut).mean(axis=0), atol=0.025
+        )
+    covered = np.mean((table["lower"] <= y)[150:] & (y <= table["upper"])[150:])
+    assert 0.85 < covered < (0.95 if FAMILIES[family].is_linear else 1.01)
+    pd.testing.assert_frame_equal(
+        ah.predict(idata, X[:3], 0.9, "observation", offset=offset[:3], **trials), table[:3]
+    )
+    with pytest.raises(ValueError, match="needs one. Pass offset=0"):
+        ah.predict(idata, X)
+
+
+def test_a_gross_outlier_does_not_move_students_t(plain):
+    X, y = plain
+    table = ah.estimates(fit(X, y.mask(y.index == 3, 1e9), "student_t"))
+    np.testing.assert_allclose(table["mean"], [3, -2, 0, 0, 0, 0, 0, 0], atol=0.4)
+
+
+def test_roaches():
+    table = public("roaches.csv")
+    formula, priors = "y ~ roach1 + treatment + senior + offset(log(exposure2))", {}
+    for family in ("negative_binomial", "poisson"):
+        priors[family] = ah.regression(
+            formula, table, "horseshoe" if family == "poisson" else "anhib", family=family, seed=1
+        )
+    assert_healthy(priors["negative_binomial"])
+    with pytest.warns(UserWarning, match="Pareto"):
+        ranking = arviz.compare(
+            {name: arviz.loo(idata, pointwise=True, reff=1.0) for name, idata in priors.items()},
+            method="pseudo-BMA",
+        )
+    assert ranking.index[0] == "negative_binomial"
+
+
+def test_birth_weights_in_groups():
+    table = public("birthwt_groups.csv")
+    X = table.drop(columns="y")
+    idata = ah.regression(X, table["y"], groups=[name.split("__")[0] for name in X], seed=1)
+    assert_healthy(idata)
+    assert len(ah.select(idata, by="group")) == 8
+
+
+def test_a_group_enters_as_one(rng):
+    X, beta = rng.standard_normal((100, 100)), np.pad(np.resize([0.4, -0.4], 10), (0, 90))
+    y, labels = X @ beta + rng.standard_normal(100), np.repeat(list("abcdefghij"), 10)
+    grouped, apart = (ah.regression(X, y, groups=groups, seed=1) for groups in (labels, None))
+    errors = [np.sum((ah.estimates(idata)["mean"] - beta) ** 2) for idata in (grouped, apart)]
+    assert errors[0] < 0.7 * errors[1]
+    table, fitted = (
+        ah.estimates(grouped, by="group"),
+        X[:, :10] @ ah.estimates(grouped)["mean"][:10],
+    )
+    assert table.loc["a", "mean"] == pytest.approx(fitted.std())
+    assert list(table.index[ah.select(grouped, by="group")]) == ["a"]
+    with pytest.raises(ValueError, match="needs a fit that was given groups"):
+        ah.estimates(apart, by="group")
+
+
+@pytest.mark.parametrize(
+    ("family", "arguments", "message"),
+    [
+        ("poisson", {"y": [1, -2, 3, 0]}, "y must be counts.*-2: 1 of 4, at position 1"),
+        ("negative_binomial", {"y": [1, 2, 0.5, 0]}, "y must be counts.*0.5"),
+        ("poisson", {"y": [0, 0, 0, 0]}, "all zeros"),
+        ("poisson", {"y": [0, 0, 0, 4], "weights": [1, 1, 1, 0]}, "all zeros"),
+        ("poisson", {"offset": [1, 1, 1, 365]}, "log of an exposure"),
+        ("poisson", {"offset": [1, 1, 1, -np.inf]}, "offset has.*infinite"),
+        ("binomial", {"trials": [3, 1, 3, 3]}, "at most `trials`.*position 1"),
+        ("binomial", {}, "1 unless given"),
+        ("binomial", {"trials": 3.5}, "trials must be counts"),
+        ("binomial", {"trials": [1, 2, 3, 0]}, "one class"),
+        ("gaussian", {"weights": [1, -1, 1, 1]}, "weights must be 0 or more"),
+        ("gaussian", {"weights": [0, 0, 0, 0]}, "all zero"),
+        ("gaussian", {"weights": [0.25] * 4}, "as weights count"),
+        ("gaussian", {"weights": [1, 1]}, r"weights has shape \(2,\)"),
+        ("gaussian", {"slab_scale": 1}, "no meaning"),
+        ("poisson", {"sigma": 1}, "no meaning"),
+    ],
+)
+def test_bad_outcomes_are_refused(family, arguments, message, no_stan):
+    with pytest.raises(ValueError, match=message):
+        ah.regression([0.1, 0.5, 0.2, 0.9], **{"y": [1, 2, 3, 0]} | arguments, family=family)

@@ -1,0 +1,153 @@
+"""Formulas, in a fit and in a saved result."""
+
+import json
+import pickle
+import subprocess
+import sys
+
+import arviz
+import formulaic
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import anhib_stan as ah
+from anhib_stan.linear.formula import Formula
+
+
+@pytest.fixture
+def data(rng):
+    table = pd.DataFrame(rng.standard_normal((120, 3)), columns=["a", "b", "dose (mg)"])
+    table = table.assign(x=rng.uniform(1, 7, 120), site=["u", "v", "w"] * 40, sex=["f", "m"] * 60)
+    signal = table["a"] * (table["b"] + (table["sex"] == "m")) + 2 * np.sin(table["x"])
+    return table.assign(y=signal + 0.5 * rng.standard_normal(120))
+
+
+def fit(formula, data, **options):
+    return ah.regression(formula, data, "horseshoe", seed=1, **options)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "a * b",
+        "bs(x, df=5) + cr(x, df=4):a",
+        "poly(x, 3) + scale(a) + center(b)",
+        "np.log(x) + I(a**2 / 2) + {`dose (mg)` - 1}",
+        "site:a",
+        "C(site) + `dose (mg)`",
+    ],
+)
+def test_the_columns_are_formulaics(terms, data):
+    formula, response = Formula.learn(f"np.exp(y) ~ {terms}", data)
+    theirs = formulaic.model_matrix(f"0 + {terms}", data, ensure_full_rank=False)
+    new = data[data["x"].between(2, 5)]
+    np.testing.assert_allclose(
+        formula.matrix("new", new), theirs.model_spec.get_model_matrix(new), atol=1e-12
+    )
+    np.testing.assert_allclose(response, np.exp(data["y"]))
+
+
+def test_terms_are_groups_and_a_new_process_repeats_them(data, tmp_path):
+    idata = fit("y ~ a * b + a * sex + bs(x, df=6) + poly(`dose (mg)`, 2) + site", data)
+    chosen = ah.select(idata, by="group")
+    assert set(chosen.index[chosen]) == {"a", "a:b", "a:sex", "bs(x, df=6)"}
+    table = ah.estimates(idata)
+    assert table.loc["a:sex[m]", "mean"] == pytest.approx(1, abs=0.25)
+    assert {"site[u]", "site[v]", "site[w]", "bs(x, df=6)[6]"} <= set(table.index)
+
+    idata.to_netcdf(str(tmp_path / "fit.nc"))
+    new = data[data["site"] == "w"].iloc[:5, ::-1].drop(columns="y")
+    script = """import pickle, sys, arviz, anhib_stan as ah
+fit = arviz.from_netcdf("fit.nc")
+ah.estimates(fit), ah.select(fit, by="group"), ah.credible_sets(fit)
+assert "formulaic" not in sys.modules
+pickle.dump(ah.predict(fit, pickle.load(sys.stdin.buffer)), open("table", "wb"))"""
+    subprocess.run(
+        [sys.executable, "-c", script], input=pickle.dumps(new), cwd=tmp_path, check=True
+    )
+    pd.testing.assert_frame_equal(
+        pickle.loads((tmp_path / "table").read_bytes()), ah.predict(idata, data).loc[new.index]
+    )
+    # Past the ends of the data a spline stays level.
+    ends = [ah.predict(idata, new.assign(x=x)) for x in (data["x"].max(), 100)]
+    pd.testing.assert_frame_equal(*ends)
+
+
+def test_levels_are_alike_in_interactions(data):
+    renamed = data.replace({"site": {"u": "z"}, "sex": {"f": "x"}})
+    found = [
+        ah.predict(fit("y ~ a * sex + b * site", table, draws=2000), table)["mean"]
+        for table in (data, renamed)
+    ]
+    np.testing.assert_allclose(*found, atol=0.04)
+
+
+@pytest.mark.parametrize("terms", ["site * a", "0 + site + sex", "site * sex", "0 + site:sex"])
+def test_unshrunk_terms_give_least_squares(terms, data):
+    unshrunk = [str(term) for term in formulaic.Formula(terms) if str(term) != "1"]
+    idata = ah.regression(
+        f"y ~ {terms} + b", data=data, prior=ah.Horseshoe(tau=1e-9), unshrunk=unshrunk, seed=1
+    )
+    design = formulaic.model_matrix(terms, data).to_numpy(float)
+    np.testing.assert_allclose(
+        ah.predict(idata, data)["mean"], design @ np.linalg.lstsq(design, data["y"])[0], atol=0.05
+    )
+
+
+def test_a_dot_an_offset_and_columns_by_name(data):
+    data = data[["a", "b", "x", "y"]].assign(w=2)
+    idata = fit("y ~ . - x - w + offset(2 * sin(x))", pl.from_pandas(data), weights="w")
+    expected = fit(data[["a", "b"]], data["y"], offset=2 * np.sin(data["x"]), weights=2)
+    pd.testing.assert_frame_equal(
+        ah.predict(idata, data), ah.predict(expected, data, offset=2 * np.sin(data["x"])), atol=0.06
+    )
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "open('made', 'w')",
+        "np.save('made', a)",
+        "a.to_csv('made')",
+        "log(a, a)",
+        "bs(x, _state=1)",
+        "I([open('made', 'w') for k in a])",
+        "I(a.__class__)",
+    ],
+)
+def test_nothing_but_the_documented_functions_is_run(code, data, tmp_path, monkeypatch):
+    idata = fit("y ~ abs(a)", data, sampler="gibbs")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="may use only"):
+        fit(f"y ~ {code}", data)
+    stored = idata["constant_data"]["formula"]
+    stored.values[()] = json.dumps(json.loads(stored.item()) | {"expressions": {"abs(a)": code}})
+    idata.to_netcdf("edited.nc")
+    edited = arviz.from_netcdf("edited.nc")
+    assert len(ah.estimates(edited)) == 1
+    with pytest.raises(ValueError, match="may use only"):
+        ah.predict(edited, data)
+    assert [path.name for path in tmp_path.iterdir()] == ["edited.nc"]
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ a + c", "names 'c', which data lacks"),
+        ("a + b", "must be like"),
+        ("y + a ~ b", "one response"),
+        ("y ~ a + (1 | site)", "formula"),
+        ("y ~ a +* b", "cannot be read"),
+        ("y ~ 1", "no predictors"),
+        ("y ~ log(a)", r"'log\(a\)' has missing.*of 120"),
+        ("y ~ gap", "'gap' has missing.*1 of 120, at position 3"),
+        ("y ~ I(gap > 0)", "missing.*1 of 120, at position 3"),
+        ("y ~ bs(gap, df=4)", "missing.*1 of 120, at position 3"),
+        ("gap ~ a", "y has missing.*1 of 120, at position 3"),
+    ],
+)
+def test_bad_formulas_and_missing_values_are_refused(formula, message, data, no_stan):
+    with pytest.raises(ValueError, match=message):
+        fit(formula, data.assign(gap=data["b"].mask(data.index == 3)))

@@ -1,0 +1,314 @@
+"""The Gibbs sampler, against its own joint distribution, enumeration, a grid and NUTS."""
+
+import dataclasses
+import itertools
+import os
+import signal
+import threading
+import tracemalloc
+
+import arviz
+import numpy as np
+import pytest
+import scipy.sparse
+import textbook
+from conftest import ScaleMixture, assert_agree, orthonormal, priors_with, public
+from scipy import special, stats
+
+import anhib_stan as ah
+from anhib_stan.linear import fit as fitting
+from anhib_stan.linear.families.counts import _BinomialWeights
+from anhib_stan.linear.gibbs import run, tuning
+from anhib_stan.linear.gibbs.chain import Chain, model_of
+from anhib_stan.linear.gibbs.mixing import rhat_and_ess
+from anhib_stan.linear.task import Task
+
+
+def correlated(rng, n, p):
+    X = rng.standard_normal((n, p)) + rng.standard_normal((n, 1))
+    X[:, 1] = X[:, 0] + 0.2 * X[:, 1]
+    return X, 1.5 * X[:, 0] - X[:, 2] + rng.standard_normal(n)
+
+
+@pytest.mark.parametrize("kind", ["dense", "sparse", "groups", "binary"])
+def test_the_moves_keep_the_joint_distribution(kind, rng, monkeypatch):
+    """Geweke's test: with y drawn anew after each iteration, the chain must sample the prior."""
+    n, p, binary = 5, 9, kind == "binary"
+    X = np.asfortranarray(
+        0.6 * correlated(rng, n, p + binary)[0] * (rng.random((n, p + binary)) < 0.8)
+    )
+    leader = np.array([0, 1, 2, 3, 3, 5, 3, 7, 7]) if kind == "groups" else np.arange(p)
+    weight = np.ones(n) if binary else rng.uniform(0.5, 2, n)
+    matrix = scipy.sparse.csc_array(X) if kind == "sparse" else X
+    # So much information puts about a third of the columns in the core.
+    task = Task(matrix, np.zeros(n), weight, n, np.ones(int(binary)), leader, information=16.0)
+    if binary:
+        task = dataclasses.replace(task, weighting=_BinomialWeights(np.zeros(n), np.ones(n), 0))
+    else:
+        task = dataclasses.replace(task, sigma_prior=(6.0, 1.0))
+    mass, chance = np.array([0.1, 0.2, 0.3, 0.4]), rng.dirichlet(np.full(6, 4), 4)
+    variance = np.outer([1, 1.3, 0.7, 1], [0, 0.02, 0.1, 0.45, 1.5, 4])
+    tables = tuning._tables(task, np.log(mass), np.log(chance), variance, 0.0)
+    monkeypatch.setattr(tuning, "_SHORTLIST", 3)
+    chain = Chain(task, model_of(task), tables, rng)
+    shortlist = tuning.shortlist(task, chain.model.alone, np.linspace(0, 1, p))
+
+    seen = []
+    for _ in range(30_000):
+        linear, sigma = X @ chain.state.beta, chain.state.sigma[0]
+        if binary:
+            task.weighting.successes[:] = rng.random(n) < special.expit(linear)
+        else:
+            chain.model.response[:] = linear + sigma * rng.standard_normal(n) / np.sqrt(weight)
+        chain.advance(shortlist, 1)
+        state = chain.state
+        scores = state.beta[:p] / state.sigma / np.sqrt(chain.variances + 1e-300)
+        large, small = np.abs(state.beta[:p]) > state.sigma, np.abs(scores) < 0.5
+        seen.append(
+            [
+                *(state.entry == range(4)),
+                *(state.component >= 4),
+                *large,
+                *small,
+                state.sigma[0] <= 1,
+            ]
+        )
+
+    joint = mass[:, None] * chance
+    large = np.sum(joint * 2 * stats.norm.sf(1 / np.sqrt(variance + 1e-300)))
+    small = joint[:, 0].sum() + joint[:, 1:].sum() * (2 * stats.norm.cdf(0.5) - 1)
+    expected = [
+        *mass,
+        *np.repeat([joint[:, 4:].sum(), large, small], p),
+        1 if binary else stats.chi2.sf(6, 6),
+    ]
+    batches = np.reshape(seen, (50, -1, len(expected))).mean(axis=1)
+    errors = batches.std(axis=0, ddof=1) / np.sqrt(50)
+    assert errors.max() < 0.012
+    assert (np.abs(batches.mean(axis=0) - expected) <= 4 * errors).all()
+
+
+@pytest.mark.parametrize("name", priors_with(["horseshoe", "laplace", "regularized_horseshoe"]))
+def test_agrees_with_long_nuts_runs(name, rng):
+    if name == "spike_and_slab":
+        pytest.skip("NUTS has no exact spike; enumeration tests it")
+    for X, y in (correlated(rng, 40, 8), correlated(rng, 15, 20)):
+        assert_agree(
+            *(
+                ah.regression(X, y, name, sampler=sampler, draws=2500, seed=1)
+                for sampler in ("nuts", "gibbs")
+            )
+        )
+
+
+def test_spike_and_slab_matches_enumeration(rng):
+    n, p = 25, 10
+    X, y = correlated(rng, n, p)
+    X, y = (X - X.mean(axis=0)) / X.std(axis=0), y - y.mean()
+    taus, log_chances, means = np.exp(np.linspace(-8, 4, 120)), [], []
+    models = np.array(list(itertools.product([False, True], repeat=p)))
+    for used in models:
+        values, vectors = np.linalg.eigh(X[:, used].T @ X[:, used])
+        along = vectors.T @ X[:, used].T @ y
+        ridge = along / (values + taus[:, None] ** -2)
+        # A flat prior on sigma^2 and on the intercept leave n - 3 degrees of freedom.
+        evidence = -0.5 * np.log1p(np.outer(taus**2, values)).sum(axis=1)
+        evidence -= (n - 3) / 2 * np.log(y @ y - ridge @ along)
+        prior = special.betaln(1 + used.sum(), 4 + p - used.sum())
+        log_chances.append(evidence + prior + np.log(taus * stats.halfcauchy.pdf(taus, scale=3)))
+        means.append(ridge @ vectors.T @ np.eye(p)[used])
+    chance = special.softmax(log_chances)
+
+    # So many degrees of freedom make the slab normal.
+    idata = ah.regression(X, y, ah.SpikeAndSlab(nu=500), draws=2500, seed=1)
+    table = ah.estimates(idata)
+    np.testing.assert_allclose(table["inclusion"], chance.sum(axis=1) @ models, atol=0.025)
+    assert (
+        np.abs(table["mean"] - np.einsum("mt,mtj->j", chance, means)) < 0.06 * table["sd"]
+    ).all()
+    for at in np.searchsorted(np.cumsum(chance.sum(axis=0)), [0.05, 0.5, 0.95]):
+        below = float((idata["posterior"]["tau"] < np.sqrt(taus[at] * taus[at + 1])).mean())
+        assert below == pytest.approx(chance[:, : at + 1].sum(), abs=0.025)
+
+
+@pytest.mark.parametrize("prior", ["spike_and_slab", ScaleMixture()], ids=["ours", "a user's"])
+def test_an_atom_on_an_orthonormal_design_is_normal_means(prior, rng):
+    X, x = orthonormal(rng, 30, 10), np.array([0, 0.3, -0.8, 1.2, -1.7, 2.2, -3, 6, 0.1, -0.4])
+    idata = ah.regression(X, 5 + X @ x, prior, 1, standardize=False, seed=1, draws=2500)
+    expected = ah.estimates(ah.normal_means(x, prior, 1, seed=1))
+    assert idata.attrs["sampler"] == "gibbs"
+    columns = ["lfsr", "inclusion", "shrinkage"]
+    np.testing.assert_allclose(ah.estimates(idata)[columns], expected[columns], atol=0.03)
+    assert ah.select(idata, "interval").equals(
+        ah.estimates(idata)["lfsr"].rename("selected") < 0.025
+    )
+
+
+@pytest.mark.parametrize(("count", "size"), [(5, 100), (10, 30)])
+def test_anhibs_two_modes_get_their_shares(count, size, rng):
+    x = np.repeat([size, 0], [count, 100 - count]) + rng.standard_normal(100)
+    X = orthonormal(rng, 120, 100)
+    idata = ah.regression(X, X @ x, sigma=1, standardize=False, seed=1, draws=2500)
+    share, mean = textbook.anhib_on_a_grid(x, tau_above=np.e)
+    assert (idata["posterior"]["tau"] > np.e).mean() == pytest.approx(share, abs=0.04)
+    np.testing.assert_allclose(ah.estimates(idata)["mean"], mean, atol=0.04)
+
+
+def test_the_check_of_every_coefficient_is_arvizs(rng):
+    draws = rng.standard_normal((4, 301, 5))
+    draws[..., 1] = np.cumsum(draws[..., 1], axis=1)
+    draws[..., 2] *= rng.random((4, 301)) < 0.05
+    draws[0, :, 3] *= 2
+    draws[:, 1:, 4] += 0.8 * draws[:, :-1, 4]
+    rhat, ess = rhat_and_ess(draws)
+    np.testing.assert_allclose(rhat, [arviz.rhat(draws[..., at]) for at in range(5)], rtol=1e-6)
+    np.testing.assert_allclose(ess, [arviz.ess(draws[..., at]) for at in range(5)], rtol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "size", "arguments", "reason"),
+    [
+        (60, 8, 2, {}, "small"),
+        (60, 40, 2, {}, "many predictors"),
+        (5000, 3, 0.1, {}, "many rows"),
+        (100, 20, 30, {}, "very clear"),
+        (60, 4, 2, {"groups": list("aabb")}, "groups"),
+    ],
+)
+def test_the_choice_of_sampler(n, p, size, arguments, reason, rng):
+    X = rng.standard_normal((n, p))
+    idata = ah.regression(
+        X, size * X[:, 0] + rng.standard_normal(n), "horseshoe", seed=1, **arguments
+    )
+    assert idata.attrs["sampler"] == ("nuts" if reason == "small" else "gibbs")
+    assert reason in idata.attrs["sampler_reason"]
+    assert idata["sample_stats"]["diverging"].shape == (4, 1000)
+
+
+def test_one_failed_nuts_run_switches_over(plain):
+    idata = ah.regression(*plain, "horseshoe", seed=1, warmup=12)
+    assert (idata.attrs["sampler"], idata.attrs["sampler_reason"]) == (
+        "gibbs",
+        "NUTS did not converge",
+    )
+    assert len(idata["runs"]["faults"]) == 1
+    assert list(np.flatnonzero(ah.select(idata))) == [0, 1]
+
+
+def test_a_run_is_extended_until_it_converges_or_its_budget_is_spent(rng, monkeypatch):
+    X = rng.standard_normal((40, 300))
+    y = X[:, :12].sum(axis=1) + rng.standard_normal(40)
+    stages = ah.regression(X, y, "horseshoe", seed=1, draws=500)["stages"]
+    assert list(stages["iterations_per_draw"][:2]) == [1, 2]
+    assert [text == "" for text in stages["faults"].to_numpy()[-2:]] == [False, True]
+    monkeypatch.setattr(run, "MOST_THINNING", 1)
+    with pytest.warns(ah.ConvergenceWarning, match="bulk ESS") as caught:
+        ah.regression(X, y, "horseshoe", seed=1, draws=500)
+    assert len(caught) == 1
+
+
+def test_divergences_in_the_bank_are_reported(plain):
+    with pytest.warns(ah.ConvergenceWarning, match="diverged"):
+        idata = ah.regression(*plain, sampler="gibbs", adapt_delta=0.1, thin=1, seed=1)
+    assert idata["sample_stats"]["diverging"].any()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "bernoulli"])
+def test_a_seed_fixes_every_draw_on_any_number_of_cores(family, plain):
+    X, y = plain
+    first, again, other = (
+        ah.regression(
+            X, y > 0, "horseshoe", family=family, sampler="gibbs", seed=seed, parallel_chains=cores
+        )["posterior"]
+        for seed, cores in ((1, 2), (1, 1), (2, 2))
+    )
+    assert first.equals(again)
+    assert not first.equals(other)
+
+
+def test_ctrl_c_stops_the_chains(plain, monkeypatch):
+    # A shell makes its background jobs ignore the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    advance, calls = Chain.advance, itertools.count()
+
+    def interrupted(*arguments):
+        if next(calls) == 1000:
+            os.kill(os.getpid(), signal.SIGINT)
+        advance(*arguments)
+
+    monkeypatch.setattr(Chain, "advance", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        ah.regression(*plain, "horseshoe", sampler="gibbs", warmup=10**7)
+    assert next(calls) < 10**5
+    assert not [thread for thread in threading.enumerate() if "ThreadPool" in thread.name]
+
+
+@pytest.mark.filterwarnings("ignore::anhib_stan.ConvergenceWarning")
+def test_a_large_sparse_matrix_stays_sparse(rng):
+    X = scipy.sparse.random_array(
+        (3000, 30_000),
+        density=0.003,
+        format="csr",
+        rng=rng,
+        data_sampler=lambda size: np.ones(size),
+    )
+    y = 1 + X[:, [7, 29_000]] @ [6, -6] + rng.standard_normal(3000)
+    ah.regression(X[:, :40], y, "spike_and_slab", draws=10)
+    tracemalloc.start()
+    idata = ah.regression(X, y, "spike_and_slab", seed=1, chains=2, draws=60, warmup=30)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.2 * 8 * 3000 * 30_000
+    assert list(np.flatnonzero(ah.select(idata))) == [7, 29_000]
+    assert np.std(ah.predict(idata, X)["mean"] - y) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "bernoulli"])
+def test_sparse_and_dense_columns_give_one_posterior(family, rng, monkeypatch):
+    monkeypatch.setattr("anhib_stan.linear.frames._SMALL", 0)
+    X = rng.exponential(size=(50, 60)) * (rng.random((50, 60)) < 0.4)
+    y = 2 * X[:, 0] - 1 + rng.standard_normal(50)
+    options = {"family": family, "unshrunk": [3], "draws": 2000, "seed": 1}
+    y = y if family == "gaussian" else y > 0
+    assert_agree(
+        *(
+            ah.regression(held, y, "horseshoe", **options)
+            for held in (X, scipy.sparse.coo_matrix(X))
+        )
+    )
+
+
+def test_draws_that_would_not_fit_are_thinned(plain, monkeypatch, caplog):
+    monkeypatch.setattr(fitting, "MAX_COEFFICIENT_DRAWS", 9 * 4 * 600)
+    monkeypatch.setattr("anhib_stan.linear.gibbs.record._MOST_DOUBLES", 0)
+    idata = ah.regression(*plain, "horseshoe", sampler="gibbs", seed=1)
+    assert (idata["posterior"]["beta"].shape, idata["posterior"]["beta"].dtype) == (
+        (4, 600, 8),
+        np.float32,
+    )
+    assert "keeps 600 draws" in caplog.text
+    assert list(np.flatnonzero(ah.select(idata))) == [0, 1]
+    assert np.std(ah.predict(idata, plain[0])["mean"] - plain[1]) < 1.2
+
+
+def test_n_and_p_may_both_be_large(rng, no_stan):
+    X = np.broadcast_to(1.0, (10, 200_001))
+    with pytest.raises(ValueError, match="limits are 200,000"):
+        ah.regression(X, range(10))
+    X = scipy.sparse.eye_array(3000)
+    with pytest.raises(ValueError, match="limits of NUTS"):
+        ah.regression(X, rng.standard_normal(3000), sampler="nuts")
+    with pytest.raises(pytest.fail.Exception, match="reached Stan"):
+        ah.regression(X, rng.standard_normal(3000))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("prior", ["anhib", "horseshoe"])
+@pytest.mark.parametrize("name", ["n3finemapping.csv.gz", "riboflavin.csv.gz", "ovarian.csv"])
+def test_wide_public_data_converge(name, prior):
+    table = public(name)
+    family = "bernoulli" if table["y"].nunique() == 2 else "gaussian"
+    idata = ah.regression(table.drop(columns="y"), table["y"], prior, family=family, seed=1)
+    rhat, ess = rhat_and_ess(idata["posterior"]["beta"].to_numpy())
+    assert rhat.max() <= 1.01
+    assert ess.min() >= 400
