@@ -18,6 +18,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 import anhib_stan as ah
 
+from . import designs
 from .measure import sparse_means, timed
 
 # Prepares the inputs, and returns the call to be timed.
@@ -65,10 +66,14 @@ def _signal(*shape: int) -> np.ndarray:
 
 
 def _design(n: int, p: int, binary: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    rng = np.random.default_rng(7)
-    X = rng.standard_normal((n, p))
-    y = X[:, :3] @ [2, -1, 0.5] + rng.logistic(size=n)
+    X, y = designs.independent(n, p)
     return X, y > 0 if binary else y
+
+
+def _frame(n: int) -> tuple[str, pd.DataFrame]:
+    X, y = designs.independent(n, 4)
+    table = pd.DataFrame(X, columns=list("abcx")).assign(site=np.arange(n) % 8, y=y)
+    return "y ~ a * b + c * C(site) + bs(x, df=8)", table
 
 
 def _unequal(n: int) -> Callable[[], Any]:
@@ -116,6 +121,8 @@ def _cases() -> dict[str, Case]:
             ("plot_estimates", drawn(ah.plot_estimates)),
         ):
             cases[f"`{name}`, {n:,}"] = after(call, ah.normal_means, means(n))
+    for n in (200, 10**5):
+        cases[f"formula, {n:,} rows"] = fit(ah.regression, partial(_frame, n))
     small = partial(_design, 100, 20)
     for n in (100, 10**5):
         cases[f"`predict`, {n:,} × 20"] = after(
@@ -128,6 +135,7 @@ def _cases() -> dict[str, Case]:
     return cases | {
         "`plot_signal`, 65,536": after(drawn(ah.plot_signal), ah.wavelet, lambda: [_signal(2**16)]),
         "`plot_coefficients`, 20": after(drawn(ah.plot_coefficients), ah.regression, small),
+        "`credible_sets`, 500": after(ah.credible_sets, ah.regression, partial(_design, 100, 500)),
         "`plot_prior`": lambda: partial(drawn(ah.plot_prior), "anhib"),
         "`plot_shrinkage`": lambda: partial(drawn(ah.plot_shrinkage), "anhib"),
         "`prior_draws`, 4,000": lambda: partial(ah.prior_draws, "anhib"),

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import arviz
 import numpy as np
 import pandas as pd
 
+from anhib_stan.linear.gibbs.mixing import rhat_and_ess
 from anhib_stan.result import Result
 
 OUTPUT = Path("build", "bench")
@@ -26,14 +26,18 @@ class Chains(NamedTuple):
     divergences: int = 0
 
     def row(self) -> dict[str, float]:
-        series = [x for x in self.draws.transpose(2, 0, 1) if np.ptp(x) > 0]
-        ess = min(float(arviz.ess(x)) for x in series)
+        rhat, ess = np.hstack(
+            [
+                rhat_and_ess(part)
+                for part in np.array_split(self.draws, self.draws.shape[2] // 256 + 1, axis=2)
+            ]
+        )
         return {
             "seconds": self.seconds,
             "divergences": self.divergences,
-            "R-hat": max(float(arviz.rhat(x)) for x in series),
-            "worst ESS": round(ess),
-            "ESS/s": ess / self.seconds,
+            "R-hat": rhat.max(),
+            "worst ESS": round(ess.min()),
+            "ESS/s": ess.min() / self.seconds,
         }
 
 
@@ -70,7 +74,9 @@ def regression_data(name: str) -> tuple[np.ndarray, np.ndarray] | None:
         print(f"Skipping {name}, which is not in {DATA}.")
         return None
     table = pd.read_csv(paths[0]).drop(columns="train", errors="ignore").to_numpy(float)
-    return (table[:, :-1] - table[:, :-1].mean(axis=0)) / table[:, :-1].std(axis=0), table[:, -1]
+    # These are raw intensities.
+    X = np.log(table[:, :-1]) if name == "colon" else table[:, :-1]
+    return (X - X.mean(axis=0)) / X.std(axis=0), table[:, -1]
 
 
 def sparse_means(n: int, seed: int = 7) -> np.ndarray:

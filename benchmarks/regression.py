@@ -1,77 +1,112 @@
-"""Speed and held-out error for regression."""
+"""Speed for regression."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import ARDRegression, LassoCV
-from sklearn.model_selection import KFold, cross_val_score
 
 import anhib_stan as ah
-from anhib_stan.sklearn import ShrinkageRegressor
+from anhib_stan.linear.families import FAMILIES
 
-from . import peers
+from . import designs, peers, regression_peers
 from .calls import in_new_process
-from .measure import ours, race, regression_data
+from .measure import Chains, ours, race, regression_data
 
-USUAL = ("prostate", "diabetes64", "eyedata")
+_BRMS_FAMILIES = {"student_t": "student", "negative_binomial": "negbinomial"}
+
+
+def _ours(
+    data: tuple[np.ndarray, ...], *priors: str, **options: Any
+) -> dict[str, Callable[[int], Chains]]:
+    """An entrant for each prior, with its programs built and loaded."""
+    for prior in priors:
+        ours(ah.regression, data[0][:2000, :30], data[1][:2000], prior=prior, draws=10, **options)
+    return {
+        f"ours: {prior}": lambda seed, prior=prior: ours(
+            ah.regression, *data, prior=prior, seed=seed, **options
+        )
+        for prior in priors
+    }
 
 
 def speed() -> list[pd.DataFrame]:
+    """Against other horseshoes, on data that all of them can fit."""
     rows = []
-    for name in USUAL:
+    for name in ("prostate", "diabetes64", "eyedata"):
         if data := regression_data(name):
-            ours(ah.regression, data[0][:, :2], data[1], prior="horseshoe", draws=10)
-            entrants = {
-                f"ours: {prior}": lambda seed, d=data, p=prior: ours(
-                    ah.regression, *d, prior=p, seed=seed
-                )
-                for prior in ("horseshoe", "anhib")
-            }
+            entrants: dict[str, Any] = _ours(data, "horseshoe", "anhib")
             entrants["Gibbs"] = partial(peers.gibbs_chains, data, 40_000)
             entrants["textbook Stan"] = partial(peers.textbook_stan, data, 0.99)
             entrants["NumPyro"] = partial(peers.numpyro_chains, data, 0.95)
-            entrants["brms"] = partial(peers.brms_chains, data, 0.95)
-            rows += race(entrants, 3 if name != "eyedata" else 1, data=name)
+            entrants["brms"] = partial(regression_peers.brms, *data, "gaussian", 1)
+            rows += race(entrants, 3, data=name)
     return [pd.DataFrame(rows)]
 
 
-def held_out() -> list[pd.DataFrame]:
-    """The mean squared error of five-fold cross-validation, over the variance of y."""
-    short = {"chains": 2, "draws": 150, "random_state": 1}
-    models = {prior: ShrinkageRegressor(prior, **short) for prior in ("anhib", "horseshoe")}
-    models |= {"LassoCV": LassoCV(max_iter=20_000), "ARDRegression": ARDRegression()}
-    settings = {"cv": KFold(5, shuffle=True, random_state=1), "scoring": "neg_mean_squared_error"}
-    rows = [
-        {"data": name}
-        | {
-            k: -cross_val_score(m, *data, **settings).mean() / np.var(data[1])
-            for k, m in models.items()
-        }
-        for name in USUAL
-        if (data := regression_data(name))
-    ]
+def wide() -> list[pd.DataFrame]:
+    """Against the Gibbs baseline and BGLR."""
+    rows = []
+    for name, iterations in {
+        "100 × 500": 20_000,
+        "n3finemapping": 2500,
+        "riboflavin": 10_000,
+    }.items():
+        if data := designs.independent(100, 500) if "×" in name else regression_data(name):
+            entrants: dict[str, Any] = _ours(data, "anhib", "horseshoe", "spike_and_slab")
+            entrants["Gibbs"] = partial(peers.gibbs_chains, data, iterations)
+            entrants["BGLR"] = partial(regression_peers.bayes_c, *data, 20_000)
+            rows += race(entrants, 3, data=name)
     return [pd.DataFrame(rows)]
 
 
 def large() -> list[pd.DataFrame]:
-    """The two data sets with thousands of predictors, at the default settings."""
+    """Our default fit, each in a new process, with its peak memory."""
+    cases = {
+        "ovarian": (partial(regression_data, "ovarian"), "bernoulli"),
+        "colon": (partial(regression_data, "colon"), "bernoulli"),
+        "1,000,000 × 50": (partial(designs.independent, 10**6, 50), "gaussian"),
+        "1,000 × 10,000, AR(0.9)": (partial(designs.autoregressive, 1000, 10_000), "gaussian"),
+        "200 × 2,000, counts": (
+            partial(designs.of_family, "negative_binomial", 200, 2000, 7),
+            "negative_binomial",
+        ),
+        "2,000 × 100,000": (partial(designs.independent, 2000, 100_000), "gaussian"),
+    }
+    return [pd.DataFrame(row for name, case in cases.items() for row in large_case(name, *case))]
+
+
+def large_case(
+    name: str,
+    make: Callable[[], Any],
+    family: str,
+    priors: tuple[str, ...] = ("anhib", "horseshoe"),
+) -> list[dict]:
+    def prepare(prior: str) -> Callable[[], Any]:
+        if (data := make()) is None:
+            return lambda: None
+        (fit,) = _ours(data, prior, family=family).values()
+        return partial(fit, 1)
+
     rows = []
-    for name, family in (("riboflavin", "gaussian"), ("ovarian", "bernoulli")):
-        if data := regression_data(name):
-            chains, _, memory = in_new_process(
-                lambda d=data, f=family: partial(ours, ah.regression, *d, family=f, seed=1)
-            )
-            rows.append(
-                {"data": name, "method": "ours: anhib"} | chains.row() | {"peak MB": memory}
-            )
+    for prior in priors:
+        chains, _, memory = in_new_process(partial(prepare, prior))
+        if chains:
+            rows.append({"data": name, "prior": prior} | chains.row() | {"peak MB": memory})
             print(rows[-1], flush=True)
-            if family == "gaussian":
-                entrants = {
-                    "ours: horseshoe": lambda _, d=data: ours(
-                        ah.regression, *d, "horseshoe", seed=1
-                    ),
-                    "Gibbs": partial(peers.gibbs_chains, data, 15_000),
-                }
-                rows += race(entrants, 1, data=name)
+    return rows
+
+
+def families() -> list[pd.DataFrame]:
+    """Each family at 500 × 50, against brms's horseshoe."""
+    rows = []
+    for family, kind in FAMILIES.items():
+        data = designs.of_family(family, 500, 50, 7)
+        options = {"trials": designs.TRIALS} if "trials" in kind.takes else {}
+        entrants: dict[str, Any] = _ours(data, "anhib", "horseshoe", family=family, **options)
+        entrants["brms"] = partial(
+            regression_peers.brms, *data, _BRMS_FAMILIES.get(family, family), designs.TRIALS
+        )
+        rows += race(entrants, 1, family=family)
     return [pd.DataFrame(rows)]
