@@ -1,0 +1,1 @@
+// The prior's own parameters are all there is.

@@ -1,0 +1,2 @@
+int groups = 1;
+real log_visible = 2;
