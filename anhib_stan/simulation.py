@@ -1,6 +1,7 @@
 """Simulation studies: designs times priors times replicates."""
 
 import contextlib
+import importlib
 import inspect
 import json
 import logging
@@ -19,6 +20,7 @@ from tqdm.auto import tqdm
 from .backend.diagnostics import ConvergenceWarning
 from .backend.sampler import check_options
 from .comparison import fit_for
+from .identity import identity
 from .inputs import check_count
 from .priors import Priors, as_prior, named
 from .result import Result
@@ -61,7 +63,7 @@ def study(
         score: Takes the table of estimates and the truth, and returns the columns to record. The
             default gives `squared_error`, `coverage`, `selected` and `false_selected`.
         checkpoint: A file that gets each row as it is done. A later call skips the rows that it
-            finds there for the same data, prior and options.
+            finds there for the same data, prior, options and code.
         n_jobs: joblib's number of workers. Use `joblib.parallel_config` for a Dask cluster.
         options: Passed to each fit.
     """
@@ -72,7 +74,11 @@ def study(
     replicates = check_count("replicates", replicates, 1, 1_000_000)
     seed, score = check_count("seed", seed, 0, 2**63), score or _default_score
     finished = _read(Path(checkpoint)) if checkpoint else {}
+    settings = identity([sorted(options.items()), fit, score]) if checkpoint else ""
+    identities = {label: identity(m) if checkpoint else "" for label, m in methods.items()}
     keys: list[str] = []
+    # ArviZ 0 writes a file on the day's first import, over which workers would race.
+    importlib.import_module("arviz")
 
     def tasks() -> Iterator[_Task]:
         for name, design in designs.items():
@@ -81,11 +87,9 @@ def study(
                 fit_seed, (data, truth) = int(rng.integers(2**31)), design(rng)
                 data = data if isinstance(data, tuple) else (data,)
                 check_options(options, inspect.signature(fit or fit_for(data)).parameters)
-                same = joblib.hash(
-                    [name, data, truth, fit_seed, options, *map(_identity, (fit, score))]
-                )
+                same = joblib.hash([name, data, truth, fit_seed, settings])
                 for label, method in methods.items():
-                    keys.append(joblib.hash([same, label, _identity(method)]))
+                    keys.append(joblib.hash([same, label, identities[label]]))
                     row = {
                         "key": keys[-1],
                         "design": str(name),
@@ -98,9 +102,9 @@ def study(
                         yield _Task(row, method, data, truth, fit_seed)
 
     total = len(designs) * replicates * len(methods)
-    with tqdm(total=total, desc="Study", disable=not progress, delay=1) as bar:
-        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered")
-        for row in parallel(joblib.delayed(_run)(task, fit, score, options) for task in tasks()):
+    with tqdm(total=total, desc="Study", disable=None if progress else True, delay=1) as bar:
+        calls = (joblib.delayed(_run)(task, fit, score, options) for task in tasks())
+        for row in _workers(n_jobs)(calls):
             finished[row["key"]] = row
             if checkpoint:
                 with open(checkpoint, "a", encoding="utf-8") as file:
@@ -117,13 +121,11 @@ def study(
     return table
 
 
-def _identity(thing: Any) -> str:
-    """What stays the same from one process to the next, and changes with a function's code."""
-    thing = getattr(thing, "func", thing), getattr(thing, "keywords", None)
-    if code := getattr(thing[0], "__code__", None):
-        constants = [value for value in code.co_consts if isinstance(value, int | float | str)]
-        return repr([code.co_name, code.co_code, code.co_names, constants, thing[1]])
-    return repr(thing)
+def _workers(n_jobs: int) -> joblib.Parallel:
+    """joblib's active back end, or loky's local processes in place of multiprocessing's."""
+    # That one returns no row until all are done, and its forks hang if CmdStanPy has used polars.
+    usable = joblib.parallel.get_active_backend()[0].supports_return_generator
+    return joblib.Parallel(n_jobs, None if usable else "loky", "generator_unordered")
 
 
 def _read(checkpoint: Path) -> dict[str, dict[str, Any]]:

@@ -1,5 +1,9 @@
 """The simulation-study runner."""
 
+import functools
+import subprocess
+import sys
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -49,6 +53,46 @@ def test_an_interrupted_study_resumes(tmp_path):
     before = len(calls)
     ah.study({"few": DESIGNS["many"]}, [rival], 3, checkpoint=checkpoint, n_jobs=1)
     assert len(calls) == before + 3
+
+
+@pytest.mark.parametrize("change", ["closure", "default", "global", "helper", "partial"])
+def test_rows_are_recomputed_when_what_a_rival_reads_has_changed(change, tmp_path):
+    def errors(factor):
+        scope = {"FACTOR": factor}
+        exec(f"def helper(): return {factor}", scope)
+        rival = {
+            "closure": lambda x: factor * x,
+            "default": lambda x, by=factor: by * x,
+            "global": eval("lambda x: FACTOR * x", scope),
+            "helper": eval("lambda x: helper() * x", scope),
+            "partial": functools.partial(np.multiply, factor),
+        }[change]
+        table = ah.study(DESIGNS, {"rival": rival}, 1, checkpoint=tmp_path / "rows", n_jobs=1)
+        return list(table["squared_error"])
+
+    assert errors(0.5) != errors(0.0) != errors(0.5)
+    assert (tmp_path / "rows").read_text().count("\n") == 4
+
+
+def test_the_multiprocessing_back_end_and_a_shared_output_dir(tmp_path):
+    arguments = {"score": lambda table, _: {"first": table["mean"][0]}, **OPTIONS}
+    expected = ah.study(DESIGNS, "horseshoe", 3, n_jobs=1, **arguments)
+    with joblib.parallel_config("multiprocessing"):
+        found = ah.study(DESIGNS, "horseshoe", 3, n_jobs=2, output_dir=tmp_path, **arguments)
+    pd.testing.assert_frame_equal(scores(found), scores(expected))
+    assert len(list(tmp_path.glob("*.csv"))) == 6
+
+
+def test_arviz_is_imported_before_any_worker_starts_and_no_bar_reaches_a_pipe():
+    code = """import sys, time, anhib_stan as ah
+def design(rng):
+    assert "arviz" in sys.modules
+    time.sleep(0.6)
+    return [0.0], [0.0]
+ah.study(design, [lambda x: x], 3, n_jobs=1)"""
+    finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+    assert "Study" not in finished.stderr
 
 
 def test_another_file_is_not_used_as_a_checkpoint(tmp_path):
