@@ -1,7 +1,7 @@
 """Format every Stan file with stanc, or with --check list those that would change.
 
-stanc cannot format a fragment alone. So each prior is formatted whole in each setup, with comments
-that mark where the included files begin and end, and is then cut back into its files.
+stanc cannot format a fragment alone. So priors are formatted whole in each setup, with comments
+that mark where the included files begin and end, and are then cut back into their files.
 """
 
 import re
@@ -40,7 +40,8 @@ def main() -> None:
     wanted: dict[Path, str] = {}
     # The default setup comes last, and so settles the prior files' own layout.
     for setup in reversed(SETUPS):
-        for program in sorted(STAN_FOLDER.glob("*.stan")):
+        # Any one prior gives a setup's own files.
+        for program in sorted(STAN_FOLDER.glob("*.stan"))[: None if setup == "means" else 1]:
             wanted |= formatted_files(program, setup)
     for program in [*STAN_FOLDER.glob("nonparametric/*.stan"), *EXAMPLES.glob("*.stan")]:
         wanted = formatted_files(program, "means") | wanted

@@ -12,16 +12,24 @@ import pywt
 from . import PRIORS, ToolchainError, estimates, normal_means, select
 from .backend.build import SETUPS, STAN_FOLDER, executable, program_text
 from .backend.toolchain import find_cmdstan
+from .priors import as_prior
 
 # Wavelets are normal means in groups.
 _PROGRAMS = {name: name for name in SETUPS} | {"wavelet": "means"}
+
+
+def _stan_file(name: str, setup: str) -> Path:
+    prior = as_prior(name)
+    if not prior.scale_mixture and setup != "means":
+        raise ValueError(f"The prior {name!r} serves only normal means.")
+    return prior.stan_file
 
 
 def install(arguments: argparse.Namespace) -> None:
     print(f"CmdStan is in {find_cmdstan(may_install=True).path}")
     for prior in arguments.priors:
         for setup in arguments.setups:
-            print(executable(PRIORS[prior].stan_file, _PROGRAMS[setup]))
+            print(executable(_stan_file(prior, setup), _PROGRAMS[setup]))
 
 
 def path(arguments: argparse.Namespace) -> None:
@@ -34,7 +42,7 @@ def export(arguments: argparse.Namespace) -> None:
         indent = "  " * (f"#include {name}" in stan_file.read_text(encoding="utf-8"))
         return textwrap.indent(text + "\n" * name.endswith("functions"), indent)
 
-    stan_file = PRIORS[arguments.prior].stan_file
+    stan_file = _stan_file(arguments.prior, arguments.setup)
     text = program_text(stan_file, _PROGRAMS[arguments.setup], wrap)
     if arguments.output is None:
         sys.stdout.write(text)
@@ -64,11 +72,11 @@ def main() -> None:
     command = commands.add_parser(
         "install", help="install CmdStan, and build models, ahead of time"
     )
-    command.add_argument("--priors", nargs="+", choices=PRIORS, default=[], metavar="PRIOR")
+    command.add_argument("--priors", nargs="+", default=[], metavar="PRIOR")
     command.add_argument("--setups", nargs="+", choices=_PROGRAMS, default=["means"])
     command.set_defaults(run=install)
     command = commands.add_parser("export", help="write a prior in a setup as one Stan file")
-    command.add_argument("prior", choices=PRIORS)
+    command.add_argument("prior", help="a name, such as horseshoe")
     command.add_argument("setup", nargs="?", choices=_PROGRAMS, default="means")
     command.add_argument("-o", "--output", type=Path, help="by default, standard output")
     command.set_defaults(run=export)
@@ -79,7 +87,7 @@ def main() -> None:
     arguments = parser.parse_args()
     try:
         arguments.run(arguments)
-    except (ToolchainError, OSError) as error:
+    except (ToolchainError, OSError, ValueError) as error:
         sys.exit(str(error))
 
 

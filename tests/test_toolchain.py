@@ -1,6 +1,7 @@
 """Installing, building and cleaning up, in processes of their own."""
 
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -8,13 +9,15 @@ import sys
 import tempfile
 import time
 import zipfile
+from pathlib import Path
 
+import cmdstanpy
 import psutil
 import pytest
 from conftest import ROOT
 
 import anhib_stan as ah
-from anhib_stan.backend import toolchain
+from anhib_stan.backend import build, toolchain
 
 FIT = """import anhib_stan as ah; fit = ah.normal_means([0, 9], "horseshoe", 1, seed=1)
 print(ah.estimates(fit)["mean"][1])
@@ -83,7 +86,7 @@ def test_a_wheel_on_a_machine_with_nothing(tmp_path):
     for path in site.rglob("*"):
         path.chmod(0o555)
 
-    cache, scratch = tmp_path / "my cache", tmp_path / "my temp"
+    cache, scratch = tmp_path / "my cache=1", tmp_path / "my temp"
     scratch.mkdir()
     variables = {
         "PYTHONPATH": site,
@@ -162,3 +165,69 @@ def test_fifty_fits_leave_nothing_behind(tmp_path, monkeypatch):
     assert set(me.children()) <= children
     assert len(me.open_files()) <= files
     assert not list(tmp_path.iterdir())
+
+
+def test_windows_finds_make_and_tbb(tmp_path, monkeypatch):
+    (tmp_path / "conda-meta").mkdir()
+    monkeypatch.setattr(platform, "system", lambda: "Windows")
+    monkeypatch.setattr(os, "environ", {"PATH": "elsewhere"})
+    cmdstan = toolchain.CmdStan(tmp_path / "Library/bin/cmdstan")
+    assert str(tmp_path / "Library/usr/bin") in cmdstan.environment()["PATH"].split(os.pathsep)
+
+    def where(*_, **__):
+        raise RuntimeError("tbb.dll is not on PATH")
+
+    cmdstan.expose_libraries()
+    assert str(tmp_path / "Library/bin") in os.environ["PATH"].split(os.pathsep)
+    monkeypatch.setattr("cmdstanpy.utils.cmdstan.do_command", where)
+    cmdstanpy.utils.cmdstan.windows_tbb_path()
+    assert os.environ["PATH"].startswith(f"{tmp_path / 'Library/bin'};")
+
+
+def test_a_cmdstan_in_the_root_folder():
+    assert toolchain.CmdStan(Path("/cmdstan")).environment()["CMDSTAN"] == "/cmdstan"
+
+
+@pytest.mark.parametrize("name", ["a=b", "a:b", "a b"])
+def test_make_works_elsewhere_if_it_cannot_spell_the_cache(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("ANHIB_STAN_CACHE", str(tmp_path / name))
+    assert name not in str(toolchain.workshop_folder())
+
+
+def test_each_machine_compiler_and_flag_gets_its_own_build(tmp_path, monkeypatch):
+    cmdstan = tmp_path / "cmdstan"
+    for name in ("bin/stanc", "make/local", "makefile", "g++", "clang++"):
+        (cmdstan / name).parent.mkdir(parents=True, exist_ok=True)
+        (cmdstan / name).write_text("CMDSTAN_VERSION := 2.39.0")
+        (cmdstan / name).chmod(0o755)
+    made = []
+
+    def make(_, options, target):
+        made.append((target.name, " ".join(options)))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.touch()
+
+    monkeypatch.setattr(build, "_make", make)
+    monkeypatch.setattr(os, "environ", {"CMDSTAN": str(cmdstan), "PATH": str(cmdstan)})
+    os.environ["ANHIB_STAN_CACHE"] = str(tmp_path / "cache")
+    changes = [
+        lambda: None,
+        lambda: monkeypatch.setattr(platform, "machine", lambda: "another"),
+        lambda: (cmdstan / "g++").write_text("a newer compiler"),
+        lambda: (cmdstan / "make/local").write_text("O=2"),
+        lambda: os.environ.update(CXX="clang++"),
+        lambda: os.environ.update(STAN_THREADS="true"),
+        lambda: os.environ.update(CXXFLAGS="-march=native"),
+    ]
+    built = set()
+    for count, change in enumerate(changes, 1):
+        change()
+        built.add(build.executable(ah.Horseshoe.stan_file, "means"))
+        assert len(built) == count
+    assert [name for name, _ in made].count("main.o") == 1
+    # CmdStanPy sets this one for every run.
+    os.environ["STAN_NUM_THREADS"] = "4"
+    assert build.executable(ah.Horseshoe.stan_file, "means") in built
+    assert "NO_RANGE_CHECKS" in made[-1][1]
+    build.executable(ROOT / "examples/scale_mixture.stan", "means")
+    assert "NO_RANGE_CHECKS" not in made[-1][1]

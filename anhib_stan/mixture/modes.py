@@ -79,7 +79,7 @@ class ModalModel:
 
     def _run(self, sampler: Sampler, **options: Any) -> Run:
         slow = self.groups * sampler.iterations > 50_000
-        metric = "dense_e" if self.groups == 1 else "diag_e"
+        metric = "dense_e" if self.groups <= 2 else "diag_e"
         return sampler.sample(
             self.stan_file, "means", self.data, slow=slow, metric=metric, **options
         )

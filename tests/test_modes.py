@@ -1,0 +1,93 @@
+"""Finding and weighing modes, against known mixtures and quadrature."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import textbook
+from scipy import special, stats
+
+import anhib_stan as ah
+from anhib_stan.backend.sampler import Sampler
+from anhib_stan.mixture.engine import Group, sample_groups
+from anhib_stan.mixture.valleys import find_modes, log_mass
+
+CHAINS = np.repeat(np.arange(6), 1000)
+
+
+def spikes(count, size, rng):
+    return np.repeat([size, 0], [count, 100 - count]) + rng.standard_normal(100)
+
+
+def test_three_modes_are_found_and_weighed(rng):
+    laws = [
+        stats.multivariate_normal(mean, scale)
+        for mean, scale in (([0, 0], 1), ([9, 1], [0.1, 3]), ([3, -30], [[4, 1.9], [1.9, 1]]))
+    ]
+    weights = np.array([0.7, 0.01, 0.29])
+    points = np.vstack([law.rvs(2000, rng) for law in laws])
+    log_density = np.log(weights @ [law.pdf(points) for law in laws])
+    modes = sorted(find_modes(points, CHAINS), key=np.median)
+    masses = [log_mass(points[rows], log_density[rows]) for rows in modes]
+    np.testing.assert_allclose(special.softmax(masses), weights, rtol=0.05)
+
+
+@pytest.mark.parametrize("bend", [lambda x: x, np.exp, np.square])
+def test_slow_chains_are_no_valley(bend, rng):
+    x = rng.standard_normal((6000, 2))
+    for row in range(1, 6000):
+        x[row] = 0.98 * x[row - 1] + 0.2 * x[row]
+    assert len(find_modes(bend(x), CHAINS)) == 1
+
+
+def test_a_valley_that_chains_often_cross_is_left_to_them(rng):
+    points = rng.standard_normal((6000, 2)) + 20 * (rng.random((6000, 1)) < 0.3)
+    assert len(find_modes(points, CHAINS)) == 1
+
+
+@pytest.mark.parametrize("learn_center", [False, True])
+def test_each_group_gets_its_own_shares(learn_center, rng):
+    values = [spikes(5, 100, rng), spikes(0, 0, rng), spikes(10, 1e4, rng)]
+    run, _ = sample_groups(
+        [Group(z) for z in values], ah.ANHIB(), Sampler(4, 1000, 250, 1), learn_center=learn_center
+    )
+    large = run.variables["tau"].reshape(-1, 3) > np.e
+    shares = [textbook.anhib_on_a_grid(z, tau_above=np.e)[0] for z in values]
+    np.testing.assert_allclose(large.mean(axis=0), shares, atol=0.06)
+    assert abs(np.corrcoef(large[:, 0], large[:, 2])[0, 1]) < 0.06
+    assert [row["mode_group"] for row in run.records["modes"]] == [0, 0, 2, 2]
+    assert not run.faults
+
+
+def test_the_weights_are_stored_and_do_not_depend_on_the_order_of_starts(rng):
+    class Reversed(ah.ANHIB):
+        def starts(self, signals):
+            return super().starts(signals)[::-1]
+
+    x = spikes(10, 1e4, rng)
+    modes = ah.normal_means(x, Reversed(), sigma=1, seed=1, chains=1, draws=2000)["modes"]
+    share = textbook.anhib_on_a_grid(x, tau_above=np.e)[0]
+    assert float(modes["weight"][int(np.argmax(modes["tau"].to_numpy()))]) == pytest.approx(
+        share, abs=0.04
+    )
+
+
+@pytest.mark.parametrize("fault", ["R-hat of tau within a mode", "40 more that were not kept"])
+def test_mixing_hides_no_fault(fault, rng, monkeypatch):
+    sample = Sampler.sample
+
+    def spoiled(self, *arguments, **options):
+        run = sample(self, *arguments, **options)
+        if "R-hat" in fault:
+            run.variables["tau"].sort(axis=1)
+            return run
+        # The last draws of the lighter mode, of which only the first are needed.
+        diverging = np.zeros_like(run.stats["diverging"])
+        diverging[3, -40:] = run.variables["tau"][3, -40:, 0] < np.e
+        return dataclasses.replace(run, stats=run.stats | {"diverging": diverging})
+
+    monkeypatch.setattr(Sampler, "sample", spoiled)
+    run, _ = sample_groups(
+        [Group(spikes(10, 1e4, rng))], ah.ANHIB(), Sampler(4, 1000, 250, 1), retry=False
+    )
+    assert fault in run.faults
