@@ -80,7 +80,8 @@ def test_a_wheel_on_a_machine_with_nothing(tmp_path):
         [sys.executable, "-m", "build", "--wheel", source], check=True, capture_output=True
     )
     (wheel,) = (source / "dist").iterdir()
-    assert "anhib_stan/stan/anhib.stan" in zipfile.ZipFile(wheel).namelist()
+    shipped = {"anhib_stan/stan/anhib.stan", "anhib_stan/stan/anhib_stan.R"}
+    assert shipped <= set(zipfile.ZipFile(wheel).namelist())
     files = pip_install(wheel, site)
     assert pip_install(f"git+{source.as_uri()}", tmp_path / "from git") == files
     for path in site.rglob("*"):

@@ -1,0 +1,268 @@
+# Sparse shrinkage priors from R, with cmdstanr and no Python. Leave this file beside the Stan files.
+#
+#   source("stan/anhib_stan.R")
+#   found <- fit_means(x, sigma = 1)
+#   posterior::summarise_draws(found$draws)
+#
+# Each fit_* returns list(draws, fit): draws in your units, and cmdstanr's own object. `prior` names
+# a Stan file, `constants` replaces some of its defaults, and `...` goes to cmdstanr's $sample().
+
+anhib_stan_folder <- local({
+  sourced <- Filter(Negate(is.null), lapply(sys.frames(), function(frame) frame$ofile))
+  path <- sourced[[length(sourced)]]
+  # With chdir = TRUE, source() has already moved into the file's folder.
+  dirname(normalizePath(if (file.exists(path)) path else basename(path), mustWork = TRUE))
+})
+
+#' A prior's data fields, for p coefficients and n observations. A `_given` of 0 is learned.
+#' `information` is the precision with which the data measure a coefficient, at sigma = 1.
+prior_constants <- function(prior, p, n = p, information = 1, constants = list()) {
+  all <- list(
+    anhib = list(a0 = 20, b0 = 20, alpha0 = 1, beta0 = 1, tau_given = 0),
+    hib = list(a = 0.5, b = 0.5, s = 0, tau_given = 0),
+    horseshoe = list(tau_given = 0),
+    strawderman_berger = list(tau_given = 1),
+    neg = list(gamma = 0.75, tau_given = 1),
+    laplace = list(tau_given = 0),
+    cauchy = list(nu = 1, tau_given = 0),
+    student_t = list(nu = 3, tau_given = 0),
+    normal_jeffreys = list(epsilon = 0.05),
+    normal_gamma = list(shape_given = 0, tau_given = 0),
+    three_parameter_beta = list(a = 0.5, b = 0.5, tau_given = 0),
+    gdp = list(alpha = 1, eta = 1, tau_given = 0),
+    dirichlet_laplace = list(a = 0.5),
+    horseshoe_plus = list(tau_given = 0),
+    spike_and_slab = list(nu = 10, inclusion_given = 0, tau_given = 0),
+    regularized_horseshoe = list(
+      tau_scale = 1 / 9 / sqrt(information), slab_scale = 2, slab_df = 4, tau_given = 0
+    ),
+    r2d2 = list(a_pi = 1 / max((1.0 * n * p)^0.25 * log(n), 2), b = 0.5, tau_given = 0)
+  )
+  anhib_check_names("prior", prior, names(all))
+  if (length(constants) > sum(nzchar(names(constants)))) stop("constants must be a named list.")
+  anhib_check_names("constant", names(constants), names(all[[prior]]))
+  modifyList(all[[prior]], as.list(constants))
+}
+
+#' Normal means: x[i] ~ N(theta[i], sigma^2), with most theta[i] near `center`.
+#' `sigma` is a number, a standard error for each value, or "jeffreys". By default it comes from the
+#' median absolute value. `center` may be "estimate". Each of `groups` has its own hyperparameters.
+fit_means <- function(x, sigma = NULL, prior = "anhib", center = 0, groups = NULL,
+                      constants = list(), ...) {
+  n <- length(anhib_numbers("x", x))
+  origin <- if (identical(center, "estimate")) median(x) else anhib_numbers("center", center, 1)
+  jeffreys <- identical(sigma, "jeffreys")
+  if (is.null(sigma) || jeffreys) {
+    sigma <- mad(x, origin)
+    if (sigma == 0 || n < 3) stop("x does not show its noise level. Pass it as sigma.")
+    if (!jeffreys) message(sprintf("sigma = %.3g, if most means are near the centre.", sigma))
+  }
+  if (any(anhib_numbers("sigma", sigma, c(1, n)) <= 0)) stop("sigma must be positive.")
+  if (!is.null(groups) && (length(groups) != n || anyNA(groups))) {
+    stop("groups must have a label for each value of x.")
+  }
+  group <- as.integer(factor(groups))
+  unequal <- length(sigma) > 1
+  data <- list(
+    n = n, x = as.array(as.numeric(x)), noise_scale = median(sigma), learn_sigma = jeffreys,
+    origin = origin, learn_center = identical(center, "estimate"),
+    unequal = unequal, relative_se = if (unequal) as.numeric(sigma) / median(sigma) else numeric(),
+    tabulated = 0, count = numeric(),
+    groups = max(group, 1), group = if (any(group > 1)) group else integer(), draw_theta = 1
+  )
+  fit <- anhib_sample(prior, "means", c(data, prior_constants(prior, n, n, 1, constants)), ...)
+  list(draws = anhib_draws(fit, c("theta", "sigma", "center", "log_lik")), fit = fit)
+}
+
+#' A signal in white noise, by one Haar transform with hyperparameters for each level.
+#' A signal of any length is continued by reflection. The draws of the signal are `f`.
+fit_wavelet <- function(y, sigma = NULL, prior = "anhib",
+                        levels = max(1, floor(log2(length(y))) - 3), ...) {
+  n <- length(anhib_numbers("y", y))
+  if (n < 4 || !levels %in% seq_len(log2(n))) stop("y needs at least 4 and 2^levels points.")
+  smooth <- c(y, rev(y))[seq_len(2^levels * ceiling(n / 2^levels))]
+  details <- list()
+  for (level in seq_len(levels)) {
+    pairs <- matrix(smooth, 2) / sqrt(2)
+    details[[level]] <- pairs[1, ] - pairs[2, ]
+    smooth <- colSums(pairs)
+  }
+  if (is.null(sigma)) sigma <- mad(details[[1]], 0)
+  if (length(sigma) != 1) stop("sigma must be one number.")
+  level_of <- rep(seq_len(levels), lengths(details))
+  found <- fit_means(unlist(details), sigma, prior, groups = level_of, ...)
+  theta <- anhib_matrix(found$fit, "theta")
+  # The scaling coefficients have a flat prior.
+  f <- outer(c(anhib_matrix(found$fit, "sigma")), smooth, function(s, m) rnorm(length(m), m, s))
+  for (level in rev(seq_len(levels))) {
+    detail <- theta[, level_of == level, drop = FALSE]
+    f <- matrix(rbind(f + detail, f - detail), nrow(f)) / sqrt(2)
+  }
+  draws <- anhib_draws(found$fit, "sigma", f = f[, seq_len(n)])
+  list(draws = draws, fit = found$fit)
+}
+
+#' Regression with an intercept. `X` is a numeric matrix or data frame; code factors with
+#' model.matrix(). `sigma` is a number, "jeffreys", or by default has a flat prior on its square.
+#' `weights` say how many times each row counts, and columns with one label in `groups` share a scale.
+fit_regression <- function(X, y, prior = "anhib", sigma = NULL, family = "gaussian",
+                           standardize = TRUE, offset = 0, weights = 1, trials = 1, groups = NULL,
+                           constants = list(), ...) {
+  counts <- c("bernoulli", "binomial", "poisson", "negative_binomial")
+  anhib_check_names("family", family, c("gaussian", "student_t", counts))
+  X <- anhib_numbers("X", as.matrix(X)) + 0
+  n <- nrow(X)
+  per_row <- function(name, values) rep_len(as.numeric(anhib_numbers(name, values, c(1, n))), n)
+  rows <- list(
+    y = as.numeric(anhib_numbers("y", y, n)), offsets = per_row("offset", offset),
+    weights = per_row("weights", weights), trials = per_row("trials", trials)
+  )
+  if (any(rows$weights <= 0)) stop("weights must be positive.")
+  if (family != "binomial" && any(trials != 1)) stop("trials need family = 'binomial'.")
+  if (length(constant <- which(apply(X, 2, function(column) all(column == column[1]))))) {
+    stop("X has constant columns: ", toString(constant), ". An intercept is added, so drop them.")
+  }
+  scale_of <- as.integer(factor(if (is.null(groups)) seq_len(ncol(X)) else groups))
+  if (length(scale_of) != ncol(X) || anyNA(scale_of)) stop("groups must label each column of X.")
+
+  column_means <- function(values) colSums(rows$weights * values) / sum(rows$weights)
+  centers <- column_means(X)
+  X <- sweep(X, 2, centers)
+  spreads <- sqrt(column_means(X^2))
+  scales <- if (standardize) spreads else rep(1, ncol(X))
+  data <- list(
+    n = n, p = ncol(X), q = 1, X = sweep(X, 2, scales, "/"), U = matrix(1, n), pointwise = 1,
+    scales = max(scale_of), scale_of = as.array(scale_of), offsets = rows$offsets,
+    weights = rows$weights
+  )
+  outcome <- if (family %in% counts) anhib_counts else anhib_continuous
+  model <- outcome(data, rows, family, sigma, min(spreads / scales))
+  information <- model$information * median(spreads / scales)^2
+  constants <- prior_constants(prior, data$scales, sum(rows$weights), information, constants)
+  fit <- anhib_sample(prior, model$setup, c(model$data, constants), ...)
+  beta <- sweep(anhib_matrix(fit, "beta"), 2, scales, "/")
+  intercept <- model$origin + c(anhib_matrix(fit, "unshrunk") - beta %*% centers)
+  kept <- c(model$parameters, "kappa", "log_lik")
+  list(draws = anhib_draws(fit, kept, intercept = intercept, beta = beta), fit = fit)
+}
+
+# A family's setup and data, and the information of all rows about an intercept.
+anhib_continuous <- function(data, rows, family, sigma, smallest_spread) {
+  y <- rows$y - rows$offsets
+  if (all(y == y[1])) stop("y is constant, so there is nothing to explain.", call. = FALSE)
+  known <- !is.null(sigma) && !identical(sigma, "jeffreys")
+  if (known && anhib_numbers("sigma", sigma, 1) <= 0) stop("sigma must be positive.", call. = FALSE)
+  count <- sum(rows$weights)
+  # A flat prior needs some rows to be proper.
+  noise_df <- if (!is.null(sigma)) 0 else if (count >= 8) -2 else 1
+  data <- modifyList(data, list(
+    y = y - median(y), offsets = 0 * y, learn_sigma = !known, noise_df = noise_df,
+    noise_scale = if (known) sigma else sd(y) * if (noise_df > 0) 0.1 else 1e-6
+  ))
+  if (family == "student_t") {
+    residuals <- if (data$n > 2 * data$p + 2) lm.fit(cbind(1, data$X), y)$residuals else data$y
+    data$sigma_guess <- max(mad(residuals), 1e-6 * sd(y))
+    data$unshrunk_scale <- as.array(1000 * sd(y))
+  } else {
+    data[c("X", "U", "y")] <- lapply(data[c("X", "U", "y")], `*`, sqrt(rows$weights))
+    data$observations <- count
+  }
+  list(
+    setup = if (family == "student_t") family else if (data$scales < data$p) "grouped" else "regression",
+    data = data, information = count, origin = median(y),
+    parameters = c("sigma", if (family == "student_t") "df")
+  )
+}
+
+anhib_counts <- function(data, rows, family, sigma, smallest_spread) {
+  y <- rows$y
+  weights <- rows$weights
+  logit <- family %in% c("bernoulli", "binomial")
+  if (!is.null(sigma)) stop("sigma has no meaning for counts.", call. = FALSE)
+  if (any(y < 0 | y != round(y) | (logit & y > rows$trials))) {
+    stop("y must hold counts: 0 or 1 for 'bernoulli', and at most trials for 'binomial'.", call. = FALSE)
+  }
+  events <- if (logit) min(sum(weights * y), sum(weights * (rows$trials - y))) else sum(weights[y > 0])
+  if (events == 0) stop("y has only one kind of outcome, so there is nothing to explain.", call. = FALSE)
+  plain <- all(rows$trials == 1, weights == 1, rows$offsets == 0, data$scales == data$p)
+  setup <- if (!logit) family else if (plain) "logistic" else "binomial"
+  field <- c(
+    logistic = "outcome", binomial = "successes", poisson = "counts", negative_binomial = "overdispersed"
+  )
+  data[[field[[setup]]]] <- as.integer(y)
+  data$trials <- as.integer(rows$trials)
+  data$unshrunk_scale <- as.array(100)
+  # The more events there are, the steeper the slopes that they can measure.
+  data$scale_cap <- min(max(sqrt(events), 1), 15) / smallest_spread
+  information <- switch(setup,
+    poisson = sum(weights * y),
+    negative_binomial = sum(weights * y / (1 + y / 2)),
+    events * (1 - events / sum(weights * rows$trials))
+  )
+  list(
+    setup = setup, data = data, information = information, origin = 0,
+    parameters = if (family == "negative_binomial") "phi"
+  )
+}
+
+#' The compiled program of a prior in a setup. It is built once, in the user's cache.
+shrinkage_model <- function(prior = "anhib", setup = "means") {
+  file <- file.path(anhib_stan_folder, paste0(if (prior == "cauchy") "student_t" else prior, ".stan"))
+  paths <- c(if (setup != "means") file.path(anhib_stan_folder, setup), anhib_stan_folder)
+  # cmdstanr does not notice a change in an included file, so the name follows them all.
+  sources <- list.files(anhib_stan_folder, "[.]stan(functions)?$", recursive = TRUE, full.names = TRUE)
+  listing <- tempfile()
+  on.exit(unlink(listing))
+  writeLines(c(tools::md5sum(sources), cmdstanr::cmdstan_path(), R.version$platform), listing)
+  cache <- tools::R_user_dir("anhib-stan", "cache")
+  dir.create(cache, showWarnings = FALSE, recursive = TRUE)
+  cmdstanr::cmdstan_model(
+    file,
+    exe_file = file.path(cache, paste(prior, setup, tools::md5sum(listing), sep = "-")),
+    include_paths = paths,
+    cpp_options = list(CXXFLAGS_OPTIM = "-DSTAN_NO_RANGE_CHECKS", PRECOMPILED_HEADERS = "false")
+  )
+}
+
+anhib_sample <- function(prior, setup, data, ...) {
+  defaults <- list(
+    iter_warmup = 250, init = 0.5, adapt_delta = 0.95, refresh = 0, sig_figs = 15,
+    parallel_chains = min(4, parallel::detectCores(), na.rm = TRUE)
+  )
+  data <- lapply(data, function(value) if (is.logical(value)) as.integer(value) else value)
+  do.call(shrinkage_model(prior, setup)$sample, c(list(data), modifyList(defaults, list(...))))
+}
+
+anhib_matrix <- function(fit, name) {
+  draws <- fit$draws(name, format = "matrix")
+  matrix(draws, nrow(draws))
+}
+
+# The hyperparameters and Stan's `variables`, after the matrices in `...`, which have a row a draw.
+anhib_draws <- function(fit, variables, ...) {
+  hyper <- c("tau", "a", "b", "M", "N", "shape", "inclusion", "slab")
+  ours <- lapply(list(...), posterior::rvar, nchains = fit$num_chains())
+  stans <- fit$draws(c(variables, intersect(hyper, fit$metadata()$stan_variables)))
+  posterior::as_draws_array(do.call(posterior::draws_rvars, c(ours, posterior::as_draws_rvars(stans))))
+}
+
+anhib_numbers <- function(argument, values, lengths = length(values)) {
+  if (!(is.numeric(values) || is.logical(values)) || !length(values)) {
+    stop(argument, " must hold numbers.", call. = FALSE)
+  }
+  if (!length(values) %in% lengths) {
+    stop(argument, " has ", length(values), " values, not ", paste(lengths, collapse = " or "), ".",
+         call. = FALSE)
+  }
+  if (length(bad <- which(!is.finite(values)))) {
+    stop(argument, " has ", length(bad), " missing or infinite values, the first at ", bad[1], ".",
+         call. = FALSE)
+  }
+  values
+}
+
+anhib_check_names <- function(argument, given, valid) {
+  if (length(unknown <- setdiff(given, valid))) {
+    stop("Unknown ", argument, " '", unknown[1], "'. Valid names: ", toString(valid), ".", call. = FALSE)
+  }
+}
