@@ -62,3 +62,19 @@ def zoo() -> list[pd.DataFrame]:
         **{"wrong picks": (picks["false_selected"] / picks["selected"]).round(3)}
     )
     return [table.reset_index()]
+
+
+def stacking(replicates: int = 4) -> list[pd.DataFrame]:
+    """The error of `compare`'s stacked estimate, over that of its better member, in each design."""
+    rows = []
+    for name, design in (designs.MEANS | OTHER).items():
+        for seed in range(replicates):
+            x, theta = design(np.random.default_rng(seed))
+            found = ah.compare(x, ["anhib", "nonparametric"], seed=seed, **SHORT_CHAIN)
+            tables = {label: ah.estimates(fit) for label, fit in found.fits.items()}
+            tables["stacked"] = found.estimates
+            errors = {label: np.sum((t["mean"] - theta) ** 2) for label, t in tables.items()}
+            rows.append({"design": name} | errors)
+    table = pd.DataFrame(rows).groupby("design", sort=False).mean()
+    ratio = table["stacked"] / table[["anhib", "nonparametric"]].min(axis=1)
+    return [table.assign(ratio=ratio).reset_index()]

@@ -186,8 +186,10 @@ def with_known_noise(prior: Mixture) -> Mixture:
 def reaching(prior: Mixture, largest: float) -> Mixture:
     """The prior with a Cauchy's tail past its widest normal, so that far values stay unshrunk."""
     last = prior.variance[0].argmax()
-    decades = math.log10(max(largest, 1) / math.sqrt(prior.variance[:, last].min())) + 1.5
-    factor = 10.0 ** np.arange(1, decades)
+    widest = math.sqrt(prior.variance[:, last].min())
+    if largest <= widest:
+        return prior
+    factor = 10.0 ** np.arange(1, math.log10(largest / widest) + 1.5)
     more = {
         "log_weight": prior.log_weight[:, [last]] - np.log(factor),
         "variance": prior.variance[:, [last]] * factor**2,
