@@ -49,6 +49,9 @@ _IMAGE_EVIDENCE = 20.0
 # level 2 to 3 as from 1 to 2.
 _IMAGE_EASING = 0.65
 _FREQUENCIES = 400
+# Signal at the coarse levels favours steep spectra, which would carry a mean far up. This quantile
+# of the posterior is used: lower ones gave less error under AR(0.5), and less coverage under 1/f.
+_QUANTILE = 0.4
 
 
 class Spectrum(NamedTuple):
@@ -66,16 +69,15 @@ class Spectrum(NamedTuple):
 
     @property
     def sigma(self) -> float:
-        return self._median(self.log_sigma)
+        return self._typical(self.log_sigma)
 
     def relative_sd(self, wavelet: pywt.Wavelet, bands: Iterable[Band]) -> dict[Band, float]:
         """The noise sd in each band over that at a point."""
         logs = {band: _log_sd(self.frequencies, self.density, wavelet, band) for band in bands}
-        return {band: self._median(self.log_sigma + logs[band]) / self.sigma for band in logs}
+        return {band: self._typical(self.log_sigma + logs[band]) / self.sigma for band in logs}
 
-    def _median(self, logs: np.ndarray) -> float:
-        # A few steep spectra would carry a mean far up at the coarse levels.
-        return math.exp(np.quantile(logs, 0.5, weights=self.chance, method="inverted_cdf"))
+    def _typical(self, logs: np.ndarray) -> float:
+        return math.exp(np.quantile(logs, _QUANTILE, weights=self.chance, method="inverted_cdf"))
 
 
 def fit_spectrum(

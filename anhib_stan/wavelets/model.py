@@ -110,10 +110,11 @@ class Model:
             stride = self.bands_of(group)[0].stride
             shifts = min(stride, _FITTED_SHIFTS) if self.invariant else 1
             z, powers = self.coefficients(group, shifts)
-            # A stretched prior is the same as a shrunken value with a shrunken error.
+            # A stretched prior is the same as a shrunken value with a shrunken error. Dropping
+            # the sign halves the table that Stan is given.
             se = SCALE_STEP ** -powers.astype(float)
             count = 1 / shifts ** len(self.transform.shape)
-            groups.append(Group(z * se, se if powers.any() else None, count))
+            groups.append(Group(np.abs(z) * se, se if powers.any() else None, count))
         return groups
 
 

@@ -23,7 +23,7 @@ _NODES = 40
 _SPREAD_SHIFTS = 16
 _LEAST_VARIANCE_KEPT = 0.5
 # Draws times points that are worked on at once.
-_BLOCK = 4_000_000
+_BLOCK = 1_000_000
 
 
 class Moments(NamedTuple):
@@ -123,7 +123,12 @@ def draw_corrections(
                 [transform.decimate(band, values[band], shifts) for band in members]
                 for values in (part.z, part.powers)
             )
-            theta = _draw_group(mixture[rows], _side_by_side(z), _side_by_side(powers), stream)
+            # Most of the padding cannot reach the data, and needs no draws.
+            needed = np.concatenate([transform.touching(band).ravel() for band in members])
+            theta = _side_by_side(z)
+            theta[:, needed] = _draw_group(
+                mixture[rows], theta[:, needed], _side_by_side(powers)[:, needed], stream
+            )
             ends = np.cumsum([each[0].size for each in z])[:-1]
             for band, own, drawn in zip(members, z, np.hsplit(theta, ends), strict=True):
                 mean = own + transform.decimate(band, found.change[band], shifts)
