@@ -17,6 +17,8 @@ _BRIDGED = 9
 # Stretches with more than this many times the usual variance are weighted down, so that their
 # noise stays out of the quiet ones. Without it, a hundredfold sd gave these five times the error.
 _MOST_VARIANCE_RATIO = 25.0
+# A point whose sd is this many times the range of the more precise points counts as missing.
+_USELESS = 100.0
 # A count's variance is taken this far from the pilot's rate towards the count itself, so that a
 # lone count is never many sds. Any share from a half to 1 gave the same error.
 _OWN_COUNTS = 0.5
@@ -54,6 +56,9 @@ def prepare(points: np.ndarray, grid: Grid, noise: NoiseModel, transform: Transf
         return Channel(Coefficients(points, transform.analyze(points), colour))
 
     sd = 1.0 if noise.profile is None else noise.profile
+    if noise.profile is not None:
+        best = present & (sd <= np.quantile(noise.profile[present], 0.25))
+        present &= sd < _USELESS * (np.ptp(points[best]) + noise.profile[best].max())
     weights = np.where(present, 1 / np.square(sd), 0)
     precision = grid.sums(weights)
     share, variance = _split(precision)
