@@ -153,7 +153,9 @@ def layouts() -> list[pd.DataFrame]:
     holes = {
         "20% at random": lambda: rng.random(n) < 0.2,
         "50% at random": lambda: rng.random(n) < 0.5,
-        "3 gaps of 50": lambda: np.isin(np.arange(n) // 50, rng.choice(20, 3, replace=False)),
+        "3 gaps of 50": lambda: np.isin(
+            np.arange(n), rng.integers(n - 49, size=(3, 1)) + np.arange(50)
+        ),
     }
     gaps = []
     for (kind, hole), name, ratio in itertools.product(holes.items(), LOCAL, (3, 7)):
@@ -175,7 +177,11 @@ def layouts() -> list[pd.DataFrame]:
             {"times": "random", "error over row order's": error.mean() / _error(y, f)}
             | {"coverage": inside.mean()}
         )
-    colours = []
+    return [_summary(gaps, "missing"), _summary(uneven, "times"), _colours()]
+
+
+def _colours() -> pd.DataFrame:
+    rng, colours = np.random.default_rng(7), []
     for name in ("astronaut", "chelsea", "coffee", "rocket"):
         f = getattr(skimage.data, name)() * 1.0
         y = f + 20 * rng.standard_normal(f.shape)
@@ -185,4 +191,4 @@ def layouts() -> list[pd.DataFrame]:
             {"photograph": name, "error over that apart": error.mean() / apart}
             | {"coverage": inside.mean()}
         )
-    return [_summary(gaps, "missing"), _summary(uneven, "times"), pd.DataFrame(colours)]
+    return pd.DataFrame(colours)

@@ -94,7 +94,7 @@ def prepare(points: np.ndarray, grid: Grid, noise: NoiseModel, transform: Transf
         return Channel(found, sd, None, offsets)
 
     details, steps = transform.analyze(signal), sight.steps(means, signal)
-    gaps = None if present.all() else Gaps.of(transform, precision > 0, details, sight.sd)
+    gaps = None if present.all() else Gaps.of(transform, signal, precision > 0, details, sight.sd)
     values = signal + transform.superpose(steps.items(), invariant=True)
     details = {band: details[band] + steps[band] for band in details}
     return Channel(Coefficients(values, details, sight.sd, seen, peaked), sd, gaps, offsets)

@@ -8,7 +8,7 @@ from scipy import fft, ndimage
 from .transform import Band, Transform
 
 # A band is wholly unknown from this many of its strides away from the data. Nearer, its share
-# goes as the cube of the distance, like the error of a smoothing spline.
+# goes as the square of the distance. The cube left the edges of gaps too narrow.
 _REACH = 0.5
 # A band's usual energy counts for this much beside its energy nearby.
 _USUAL_WEIGHT = 0.1
@@ -44,6 +44,7 @@ class Gaps(NamedTuple):
     def of(
         cls,
         transform: Transform,
+        signal: np.ndarray,
         known: np.ndarray,
         details: dict[Band, np.ndarray],
         noise: dict[Band, Any],
@@ -61,11 +62,17 @@ class Gaps(NamedTuple):
                 for field in (energy * weight, weight)
             ]
             energy = (nearby[0].clip(0) + _USUAL_WEIGHT * usual) / (nearby[1] + _USUAL_WEIGHT)
-            unknown = np.minimum(distance / (_REACH * band.stride), 1) ** 3
+            unknown = np.minimum(distance / (_REACH * band.stride), 1) ** 2
             added = unknown * energy / band.stride**known.ndim
             variance += added
             power += added.mean() * np.abs(transform.spectrum(band)) ** 2
-        return cls(np.sqrt(variance), np.sqrt(power / variance.mean()), transform.circle)
+        amplitude = np.sqrt(power / variance.mean())
+        if known.ndim == 1:
+            # Past either end of the data, the signal may move as it did over as many cells inside.
+            first, last = np.flatnonzero(known)[[0, -1]]
+            inner, widths = signal[first : last + 1], (first, len(known) - 1 - last)
+            variance += (np.pad(inner, widths, "reflect") - np.pad(inner, widths, "edge")) ** 2
+        return cls(np.sqrt(variance), amplitude, transform.circle)
 
     def add_draws(self, signals: np.ndarray, rng: np.random.Generator) -> None:
         """Give each of the signals a deviation, which is 0 wherever there are data."""
