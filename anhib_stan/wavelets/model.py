@@ -114,7 +114,9 @@ class Model:
             # the sign halves the table that Stan is given.
             se = SCALE_STEP ** -powers.astype(float)
             count = 1 / shifts ** len(self.transform.shape)
-            groups.append(Group(np.abs(z) * se, se if powers.any() else None, count))
+            # Without their last digits, data in other units give the sampler the very same path.
+            sizes = np.abs(z).astype(np.float32) * se
+            groups.append(Group(sizes, se if powers.any() else None, count))
         return groups
 
 

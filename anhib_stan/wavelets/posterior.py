@@ -17,7 +17,6 @@ from ..mixture.posterior import summarize
 from .model import Model, Part, stretched
 from .transform import Band, Transform
 
-_SUMMARY_DRAWS = 400
 # Nodes per unit of asinh(z), which interpolate a posterior mean to about 0.001 noise sd.
 _NODES = 40
 _SPREAD_SHIFTS = 16
@@ -46,8 +45,7 @@ class Rule:
         nodes = np.sinh(np.arange(_NODES * math.asinh(largest) + 2) / _NODES)
         self.least = min(int(powers.min()) for _, powers in fields)
         every = np.arange(self.least, max(int(powers.max()) for _, powers in fields) + 1)
-        thinned = mixture[:: max(1, len(mixture) // _SUMMARY_DRAWS)]
-        rows = [summarize(prior, nodes) for _, prior in stretched(thinned, every)]
+        rows = [summarize(prior, nodes) for _, prior in stretched(mixture, every)]
         self.width = len(nodes)
         self.change = np.ravel([row["mean"] - nodes for row in rows])
         self.variance = np.ravel([row["sd"] ** 2 for row in rows])

@@ -43,7 +43,9 @@ def white_noise(values: np.ndarray, wavelet: pywt.Wavelet) -> Noise:
 
 
 def pooled_noise(shifts: list[np.ndarray]) -> Noise:
-    found = [estimate_noise(part.ravel()[:: part.size // _MOST_DETAILS | 1]) for part in shifts]
+    samples = [part.ravel()[:: part.size // _MOST_DETAILS | 1] for part in shifts]
+    # With one sign for y and -y, both get the very same level.
+    found = [estimate_noise(math.copysign(1, sample.sum()) * sample) for sample in samples]
     return Noise(*np.mean(found, axis=0).tolist())
 
 
