@@ -98,7 +98,7 @@ fit_wavelet <- function(y, sigma = NULL, prior = "anhib",
     detail <- theta[, level_of == level, drop = FALSE]
     f <- matrix(rbind(f + detail, f - detail), nrow(f)) / sqrt(2)
   }
-  draws <- anhib_draws(found$fit, "sigma", f = f[, seq_len(n)])
+  draws <- anhib_draws(found$fit, "sigma", list(f = f[, seq_len(n)]))
   list(draws = draws, fit = found$fit)
 }
 
@@ -143,7 +143,7 @@ fit_regression <- function(X, y, prior = "anhib", sigma = NULL, family = "gaussi
   beta <- sweep(anhib_matrix(fit, "beta"), 2, scales, "/")
   intercept <- model$origin + c(anhib_matrix(fit, "unshrunk") - beta %*% centers)
   kept <- c(model$parameters, "kappa", "log_lik")
-  list(draws = anhib_draws(fit, kept, intercept = intercept, beta = beta), fit = fit)
+  list(draws = anhib_draws(fit, kept, list(intercept = intercept, beta = beta)), fit = fit)
 }
 
 # A family's setup and data, and the information of all rows about an intercept.
@@ -238,10 +238,10 @@ anhib_matrix <- function(fit, name) {
   matrix(draws, nrow(draws))
 }
 
-# The hyperparameters and Stan's `variables`, after the matrices in `...`, which have a row a draw.
-anhib_draws <- function(fit, variables, ...) {
+# The hyperparameters and Stan's `variables`, after `matrices`, which have a row for each draw.
+anhib_draws <- function(fit, variables, matrices = list()) {
   hyper <- c("tau", "a", "b", "M", "N", "shape", "inclusion", "slab")
-  ours <- lapply(list(...), posterior::rvar, nchains = fit$num_chains())
+  ours <- lapply(matrices, posterior::rvar, nchains = fit$num_chains())
   stans <- fit$draws(c(variables, intersect(hyper, fit$metadata()$stan_variables)))
   posterior::as_draws_array(do.call(posterior::draws_rvars, c(ours, posterior::as_draws_rvars(stans))))
 }
