@@ -83,7 +83,7 @@ def wavelet(
 
     model = Model.build(channels, transform, adapt, invariant)
     run, mixtures = sample_groups(
-        model.groups(), prior, sampler, learn_sigma=isinstance(sigma, str), adapt_delta=0.7
+        model.groups(), prior, sampler, learn_sigma=isinstance(sigma, str), adapt_delta=0.87
     )
     rng = sampler.rng()
     if log_sd := float(np.mean([each.log_sd for each in noises if each])):
