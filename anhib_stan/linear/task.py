@@ -1,6 +1,7 @@
 """A regression as both samplers see it: scaled, and in a family's working terms."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -9,6 +10,9 @@ import scipy.sparse
 
 # Cells that are copied at once.
 _BLOCK = 2_000_000
+
+# The log density of log sigma before the likelihood, or None if sigma is known.
+SigmaPrior = Callable[[float], float] | None
 
 
 class Weighting(Protocol):
@@ -20,10 +24,20 @@ class Weighting(Protocol):
     @property
     def start(self) -> dict[str, float]: ...
 
+    def move(
+        self,
+        linear: np.ndarray,
+        sigma: float,
+        own: dict[str, float],
+        sigma_prior: SigmaPrior,
+        rng: np.random.Generator,
+    ) -> tuple[dict[str, float], float]:
+        """New values of `own` and sigma, with the weights integrated out."""
+
     def draw(
         self, linear: np.ndarray, sigma: float, own: dict[str, float], rng: np.random.Generator
-    ) -> tuple[dict[str, float], np.ndarray, np.ndarray]:
-        """New values of `own`, and then a working response and its weights."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A working response and its weights."""
 
     def log_likelihood(self, linear: np.ndarray, sigma: float, own: dict[str, float]) -> float:
         """With the weights integrated out."""

@@ -15,7 +15,7 @@ from ..metropolis import walk
 from ..rows import Rows
 from ..scaling import Scaled
 from ..summary import describe, even_chances
-from ..task import Task, dense
+from ..task import SigmaPrior, Task, dense
 from .base import Drawn, Family, Model, Options, design_data, group_data
 
 # The default prior of sigma^2 is flat above this multiple of the outcome's spread.
@@ -156,23 +156,41 @@ class _GammaWeights:
     def start(self) -> dict[str, float]:
         return {"df": 4.0}
 
-    def draw(
-        self, linear: np.ndarray, sigma: float, own: dict[str, float], rng: np.random.Generator
-    ) -> tuple[dict[str, float], np.ndarray, np.ndarray]:
-        squares = ((self.y - linear) / sigma) ** 2
-
-        def log_density(excess: float) -> float:
+    def move(
+        self,
+        linear: np.ndarray,
+        sigma: float,
+        own: dict[str, float],
+        sigma_prior: SigmaPrior,
+        rng: np.random.Generator,
+    ) -> tuple[dict[str, float], float]:
+        def paired(excess: float) -> float:
+            """The data tie sigma to df in about this way, so the two move together."""
             return (
-                self.count @ _t_log_density(squares, 1 + excess)
-                + 2 * math.log(excess)
-                - 0.1 * excess
+                sigma * math.exp(0.8 * (1 / own["df"] - 1 / (1 + excess))) if sigma_prior else sigma
             )
 
-        df = 1 + walk(log_density, own["df"] - 1, self.count.sum(), rng)
-        return {"df": df}, self.y, rng.gamma(self.count * (df + 1) / 2, 2 / (df + squares))
+        def log_density(excess: float) -> float:
+            prior = (
+                2 * math.log(excess)
+                - 0.1 * excess
+                + (sigma_prior(paired(excess)) if sigma_prior else 0)
+            )
+            return prior + self.log_likelihood(linear, paired(excess), {"df": 1 + excess})
+
+        # A row says far less about df than about a location.
+        excess = walk(log_density, own["df"] - 1, self.count.sum() / 5, rng)
+        return {"df": 1 + excess}, paired(excess)
+
+    def draw(
+        self, linear: np.ndarray, sigma: float, own: dict[str, float], rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        df, squares = own["df"], ((self.y - linear) / sigma) ** 2
+        return self.y, rng.gamma(self.count * (df + 1) / 2, 2 / (df + squares))
 
     def log_likelihood(self, linear: np.ndarray, sigma: float, own: dict[str, float]) -> float:
-        return self.count @ _t_log_density(((self.y - linear) / sigma) ** 2, own["df"])
+        squares = ((self.y - linear) / sigma) ** 2
+        return self.count @ (_t_log_density(squares, own["df"]) - math.log(sigma))
 
     def information(self, linear: np.ndarray, own: dict[str, float]) -> np.ndarray:
         return self.count * (own["df"] + 1) / (own["df"] + 3)

@@ -15,7 +15,7 @@ from ..metropolis import walk
 from ..rows import Rows, require, require_counts
 from ..scaling import Scaled
 from ..summary import even_chances
-from ..task import Task, Weighting
+from ..task import SigmaPrior, Task, Weighting
 from .base import Drawn, Family, Model, Options, design_data, group_data
 
 # The default slab's bounds. At the upper one, 10 logits for each sd are hardly shrunk.
@@ -252,12 +252,22 @@ class _BinomialWeights:
     def start(self) -> dict[str, float]:
         return {}
 
+    def move(
+        self,
+        linear: np.ndarray,
+        sigma: float,
+        own: dict[str, float],
+        sigma_prior: SigmaPrior,
+        rng: np.random.Generator,
+    ) -> tuple[dict[str, float], float]:
+        return own, sigma
+
     def draw(
         self, linear: np.ndarray, sigma: float, own: dict[str, float], rng: np.random.Generator
-    ) -> tuple[dict[str, float], np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray]:
         """By the Polya-Gamma method of Polson, Scott and Windle (2013)."""
         weight = random_polyagamma(self.trials, linear + self.offset, random_state=rng)
-        return own, (self.successes - self.trials / 2) / weight - self.offset, weight
+        return (self.successes - self.trials / 2) / weight - self.offset, weight
 
     def log_likelihood(self, linear: np.ndarray, sigma: float, own: dict[str, float]) -> float:
         return _logit_kernel(self.successes, self.trials, linear + self.offset).sum()
@@ -278,18 +288,27 @@ class _NegativeBinomialWeights:
     def start(self) -> dict[str, float]:
         return {"phi": 1.0}
 
-    def draw(
-        self, linear: np.ndarray, sigma: float, own: dict[str, float], rng: np.random.Generator
-    ) -> tuple[dict[str, float], np.ndarray, np.ndarray]:
+    def move(
+        self,
+        linear: np.ndarray,
+        sigma: float,
+        own: dict[str, float],
+        sigma_prior: SigmaPrior,
+        rng: np.random.Generator,
+    ) -> tuple[dict[str, float], float]:
         def log_density(phi: float) -> float:
             return (
                 self.log_likelihood(linear, sigma, {"phi": phi}) - 0.5 * math.log(phi) - phi**-0.5
             )
 
-        y, count = self.rows.y, self.rows.weight
-        phi = walk(log_density, own["phi"], count.sum(), rng)
+        return {"phi": walk(log_density, own["phi"], self.rows.weight.sum(), rng)}, sigma
+
+    def draw(
+        self, linear: np.ndarray, sigma: float, own: dict[str, float], rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        y, count, phi = self.rows.y, self.rows.weight, own["phi"]
         binomial = _BinomialWeights(count * y, count * (y + phi), self.rows.offset - math.log(phi))
-        return binomial.draw(linear, sigma, {"phi": phi}, rng)
+        return binomial.draw(linear, sigma, own, rng)
 
     def log_likelihood(self, linear: np.ndarray, sigma: float, own: dict[str, float]) -> float:
         return self.rows.weight @ _negative_binomial(

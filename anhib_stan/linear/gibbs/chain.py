@@ -1,23 +1,21 @@
 """One chain: its state, and the order of its moves."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from ..metropolis import walk
 from ..task import Task, Weighting
 from .columns import as_columns, weigh_squares
-from .core import absorb, build, release
 from .groups import sweep_groups
-from .jit import exported
-from .scales import move_entry, move_sigma, propose
+from .rounds import run_rounds
+from .scales import propose
 from .state import Model, Shortlist, State, Tables, Tally
-from .swaps import swap
-from .sweep import envelope_of, sweep
 
-# Swaps for each column in the core, and moves of the hyperparameters, in each round. From half to
-# twice these, the worst ESS per second on the benchmarks' data changed by less than its own noise.
-_SWAPS, _ENTRY_MOVES = 2, 4
+# Moves of the hyperparameters in a round. Up to 8, more gave more ESS per second at 100 x 500, and
+# the same on riboflavin.
+_ENTRY_MOVES = 5
 # Columns that can enter a core before it has to be built anew.
 _SPARE = 16
 
@@ -51,35 +49,6 @@ def model_of(task: Task) -> Model:
     )
 
 
-@exported
-def _run_rounds(
-    model: Model,
-    tables: Tables,
-    shortlist: Shortlist,
-    state: State,
-    tally: Tally,
-    whole: np.ndarray,
-    entry_moves: int,
-    rng: np.random.Generator,
-) -> State:
-    """A round for each flag in `whole`, which says to sweep all columns, not the shortlist."""
-    absorb(model, tables, state)
-    core = build(model, tables, state)
-    for everything in whole:
-        members = model.alone if everything else shortlist.members
-        prior, done = envelope_of(model, tables, state.entry[0]), 0
-        while done < len(members):
-            if core.size[0] == len(core.members):
-                core = build(model, tables, state)
-            done += sweep(core, model, state, prior, members[done:], tally, rng)
-        swap(core, model, tables, state, shortlist, _SWAPS, rng)
-        state, core = move_entry(core, model, tables, state, entry_moves, rng)
-        if model.noise_df > 0:
-            move_sigma(core, model, tables, state, rng)
-    release(core, model, state, rng)
-    return state
-
-
 class Chain:
     """It starts with every coefficient at 0."""
 
@@ -106,6 +75,10 @@ class Chain:
     @property
     def variances(self) -> np.ndarray:
         return self.tables.variance[self.state.entry[0], self.state.component]
+
+    @property
+    def _is_wide(self) -> bool:
+        return self.task.shrunk > len(self.task.response)
 
     @property
     def linear(self) -> np.ndarray:
@@ -137,26 +110,37 @@ class Chain:
                 self._reweigh(weighting)
             if whole[at] and len(self.model.grouped):
                 sweep_groups(self.model, self.tables, self.state, self.tally, self.rng)
-            self._run(shortlist, whole[at : at + 1])
+            # On tall data the weights cost the most, so each draw of them serves two rounds.
+            self._run(shortlist, whole[[at] if self._is_wide else [at, at]])
             if weighting:
                 self._stretch(weighting)
             if weighting and weighting.separable:
                 self._steepen(weighting)
 
     def _run(self, shortlist: Shortlist, whole: np.ndarray) -> None:
-        # Under weights, `_stretch` does more for the hyperparameters than further moves would.
-        entry_moves = 1 if self.task.weighting else _ENTRY_MOVES
-        self.state = _run_rounds(
+        # On wide data `_stretch` does more for the hyperparameters than further moves would.
+        entry_moves = 1 if self.task.weighting and self._is_wide else _ENTRY_MOVES
+        self.state = run_rounds(
             self.model, self.tables, shortlist, self.state, self.tally, whole, entry_moves, self.rng
         )
 
     def _reweigh(self, weighting: Weighting) -> None:
-        self.own, response, weight = weighting.draw(
-            self.linear, self.state.sigma[0], self.own, self.rng
+        sigma_prior = self._sigma_prior() if self.model.noise_df else None
+        self.own, self.state.sigma[0] = weighting.move(
+            self.linear, self.state.sigma[0], self.own, sigma_prior, self.rng
         )
+        response, weight = weighting.draw(self.linear, self.state.sigma[0], self.own, self.rng)
         squares = np.empty(len(self.model.squares))
         weigh_squares(self.model.columns, weight, squares)
         self.model = self.model._replace(response=response, weight=weight, squares=squares)
+
+    def _sigma_prior(self) -> Callable[[float], float]:
+        """The log density of log sigma given the coefficients."""
+        variances, beta = self.variances, self.state.beta[: self.task.shrunk]
+        used = variances > 0
+        squares = self.model.noise_squares + np.sum(beta[used] ** 2 / variances[used])
+        power = used.sum() + (self.task.sigma_prior or (0, 0))[0]
+        return lambda sigma: -power * math.log(sigma) - 0.5 * squares / sigma**2
 
     def _stretch(self, weighting: Weighting) -> None:
         """Move the hyperparameters without the weights, which hold them fast under separation."""
