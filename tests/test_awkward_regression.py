@@ -6,6 +6,7 @@ import patsy
 import polars as pl
 import pyarrow as pa
 import pytest
+import statsmodels.api as sm
 from scipy import special
 
 import anhib_stan as ah
@@ -237,16 +238,18 @@ def test_an_unshrunk_factor_without_an_intercept_keeps_every_level(plain):
 
 
 def test_a_steep_logistic_slope_is_not_held_back():
-    covered = []
+    covered, ratios = 0, []
     for seed in range(8):
         rng = np.random.default_rng(seed)
-        X = rng.standard_normal((200, 3))
-        y = rng.random(200) < special.expit(10 * X[:, 0])
-        covered.append(ah.estimates(fit(X, y, family="bernoulli")).iloc[0])
-    table = pd.DataFrame(covered)
-    assert ((table["lower"] < 10) & (table["upper"] > 10)).sum() >= 7
-    assert table["mean"].mean() == pytest.approx(10, abs=1.5)
-    assert ah.estimates(fit(X, y, family="bernoulli", slab_scale=1))["mean"][0] < 6
+        x = rng.standard_normal(200)
+        y = rng.random(200) < special.expit(10 * x)
+        idata = fit(x, y, family="bernoulli", draws=500)
+        slope = idata["posterior"]["beta"]
+        covered += slope.quantile(0.025) < 10 < slope.quantile(0.975)
+        ratios.append(slope.median() / sm.Logit(y, sm.add_constant(x)).fit(disp=0).params[1])
+    assert covered >= 7
+    assert np.mean(ratios) == pytest.approx(1, abs=0.1)
+    assert ah.estimates(fit(x, y, family="bernoulli", slab_scale=1))["mean"][0] < 6
 
 
 def test_one_event_selects_nothing():

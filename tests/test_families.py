@@ -1,16 +1,20 @@
 """Each family against quadrature, statsmodels, the other sampler and simulated truth."""
 
+import json
+
 import arviz
+import cmdstanpy
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 import textbook
-from conftest import assert_agree, assert_healthy, public
+from conftest import ROOT, assert_agree, assert_healthy, public
 from scipy import special, stats
 from statsmodels.miscmodels.tmodel import TLinearModel
 
 import anhib_stan as ah
+from anhib_stan.backend.build import executable
 from anhib_stan.linear.families import FAMILIES
 from benchmarks import designs
 
@@ -171,15 +175,15 @@ def test_a_gross_outlier_does_not_move_students_t(plain):
 
 def test_roaches():
     table = public("roaches.csv")
-    formula, priors = "y ~ roach1 + treatment + senior + offset(log(exposure2))", {}
-    for family in ("negative_binomial", "poisson"):
-        priors[family] = ah.regression(
-            formula, table, "horseshoe" if family == "poisson" else "anhib", family=family, seed=1
-        )
-    assert_healthy(priors["negative_binomial"])
+    formula = "y ~ roach1 + treatment + senior + offset(log(exposure2))"
+    fits = {
+        "negative_binomial": ah.regression(formula, table, family="negative_binomial", seed=1),
+        "poisson": fit(formula, table, "poisson"),
+    }
+    assert_healthy(fits["negative_binomial"])
     with pytest.warns(UserWarning, match="Pareto"):
         ranking = arviz.compare(
-            {name: arviz.loo(idata, pointwise=True, reff=1.0) for name, idata in priors.items()},
+            {name: arviz.loo(idata, pointwise=True, reff=1.0) for name, idata in fits.items()},
             method="pseudo-BMA",
         )
     assert ranking.index[0] == "negative_binomial"
@@ -233,3 +237,29 @@ def test_a_group_enters_as_one(rng):
 def test_bad_outcomes_are_refused(family, arguments, message, no_stan):
     with pytest.raises(ValueError, match=message):
         ah.regression([0.1, 0.5, 0.2, 0.9], **{"y": [1, 2, 3, 0]} | arguments, family=family)
+
+
+def test_a_group_of_noise_is_seldom_selected_even_under_a_wide_prior(rng):
+    X, prior = rng.standard_normal((400, 120)), ah.Horseshoe(tau=100)
+    idata = ah.regression(
+        X, rng.standard_normal(400), prior, groups=np.arange(120) // 6, seed=1, draws=500
+    )
+    assert ah.select(idata, by="group").sum() <= 5
+
+
+@pytest.mark.parametrize(
+    "setup", ["grouped", "student_t", "binomial", "poisson", "negative_binomial"]
+)
+def test_the_example_data_for_r_agree_with_python(setup):
+    data = json.loads((ROOT / "stan" / "examples" / f"{setup}.json").read_text())
+    model = cmdstanpy.CmdStanModel(exe_file=executable(ah.Horseshoe.stan_file, setup))
+    theirs = model.sample(data, seed=1, adapt_delta=0.95, show_progress=False)
+    (y,) = (data[name] for name in ("y", "successes", "counts", "overdispersed") if name in data)
+    family = "gaussian" if setup == "grouped" else setup
+    idata = fit(data["X"], y, family, standardize=False, groups=data["scale_of"])
+    table = ah.estimates(idata)
+    assert (
+        np.abs(theirs.stan_variable("beta").mean(axis=0) - table["mean"]) < 0.2 * table["sd"]
+    ).all()
+    pointwise = idata["log_likelihood"]["y"].mean(["chain", "draw"])
+    np.testing.assert_allclose(theirs.stan_variable("log_lik").mean(axis=0), pointwise, atol=0.1)

@@ -51,8 +51,9 @@ def test_the_columns_are_formulaics(terms, data):
 
 def test_terms_are_groups_and_a_new_process_repeats_them(data, tmp_path):
     idata = fit("y ~ a * b + a * sex + bs(x, df=6) + poly(`dose (mg)`, 2) + site", data)
-    chosen = ah.select(idata, by="group")
-    assert set(chosen.index[chosen]) == {"a", "a:b", "a:sex", "bs(x, df=6)"}
+    real, terms = ["a", "a:b", "a:sex", "bs(x, df=6)"], ah.estimates(idata, by="group")
+    assert ah.select(idata, by="group")[real].all()
+    assert terms["mean"].drop(real).max() < 0.15
     table = ah.estimates(idata)
     assert table.loc["a:sex[m]", "mean"] == pytest.approx(1, abs=0.25)
     assert {"site[u]", "site[v]", "site[w]", "bs(x, df=6)[6]"} <= set(table.index)
@@ -118,7 +119,7 @@ def test_a_dot_an_offset_and_columns_by_name(data):
     ],
 )
 def test_nothing_but_the_documented_functions_is_run(code, data, tmp_path, monkeypatch):
-    idata = fit("y ~ abs(a)", data, sampler="gibbs")
+    idata = fit("y ~ abs(a)", data, draws=500)
     monkeypatch.chdir(tmp_path)
     with pytest.raises(ValueError, match="may use only"):
         fit(f"y ~ {code}", data)

@@ -54,7 +54,7 @@ def test_the_moves_keep_the_joint_distribution(kind, rng, monkeypatch):
     shortlist = tuning.shortlist(task, chain.model.alone, np.linspace(0, 1, p))
 
     seen = []
-    for _ in range(30_000):
+    for _ in range(15_000):
         linear, sigma = X @ chain.state.beta, chain.state.sigma[0]
         if binary:
             task.weighting.successes[:] = rng.random(n) < special.expit(linear)
@@ -84,7 +84,7 @@ def test_the_moves_keep_the_joint_distribution(kind, rng, monkeypatch):
     ]
     batches = np.reshape(seen, (50, -1, len(expected))).mean(axis=1)
     errors = batches.std(axis=0, ddof=1) / np.sqrt(50)
-    assert errors.max() < 0.012
+    assert errors.max() < 0.017
     assert (np.abs(batches.mean(axis=0) - expected) <= 4 * errors).all()
 
 

@@ -65,12 +65,13 @@ def _visit(
     variance, beta = tables.variance[entry, new], np.zeros(size)
     for axis in range(size):
         add(beta, draw_beta(variance, information[axis], along[axis], sigma, rng), axes[axis])
-        for at, j in enumerate(members):
-            tally.shrinkage[j] += axes[axis, at] ** 2 / (1 + variance * information[axis])
     for at, j in enumerate(members):
         state.component[j] = new
         tally.visits[j] += 1
         if new >= tables.core_from[entry]:
             enter(core, model, state, j, 1 / variance)
+            for axis in range(size):
+                tally.shrinkage[j] += axes[axis, at] ** 2 / (1 + variance * information[axis])
         else:
+            tally.shrinkage[j] += 1 / (1 + variance * gram[at, at])
             settle(core, model, state, j, beta[at])

@@ -8,6 +8,7 @@ from ...backend.diagnostics import MAX_RHAT, MIN_ESS_PER_CHAIN, Fault, mixing_fa
 from ...mixture.bank import Bank
 from .chain import Chain
 from .mixing import rhat_and_ess
+from .shrinkage import correction
 
 # Past this many numbers, beta is kept in single precision.
 _MOST_DOUBLES = 101_000_000
@@ -15,6 +16,8 @@ _MOST_DOUBLES = 101_000_000
 _BLOCK = 128
 # Fisher information takes a pass over the data, so one draw in this many gets it.
 _SHRINKAGE_EVERY = 4
+# Draws of each chain from which a Gaussian fit's shrinkage is corrected.
+_CORRECTING_DRAWS = 16
 
 
 class Record:
@@ -29,6 +32,7 @@ class Record:
         self.chains, self.length, self.filled = chains, length, 0
         # For each chain, the sum of its Fisher shrinkages, and then their count.
         self._shrinkage = np.zeros((len(chains), task.shrunk + 1))
+        self._correcting: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
 
     def keep(self, at: int, draw: int, bank: Bank) -> None:
         """Store the state of chain `at`."""
@@ -48,6 +52,9 @@ class Record:
         self.diverging[at, draw] = bank.diverging[at, entry]
         if chain.task.weighting and draw % _SHRINKAGE_EVERY == 0:
             self._shrinkage[at] += np.append(chain.fisher_shrinkage(chain.task.weighting), 1)
+        elif draw % -(-self.length // _CORRECTING_DRAWS) == 0:
+            in_core = state.component >= chain.tables.core_from[entry]
+            self._correcting[at, draw] = chain.variances, in_core
 
     def halve(self) -> None:
         """Drop every other draw, to make room."""
@@ -60,7 +67,10 @@ class Record:
     def shrinkage(self) -> np.ndarray:
         if self._shrinkage.any():
             return self._shrinkage[:, :-1].sum(axis=0) / self._shrinkage[:, -1].sum()
-        return tallied_shrinkage(self.chains)
+        draws = [self._correcting[key] for key in sorted(self._correcting)]
+        return np.clip(
+            tallied_shrinkage(self.chains) + correction(self.chains[0].task, draws), 0, 1
+        )
 
     def faults(self, predictor: np.ndarray, threads: Executor, thorough: bool) -> list[Fault]:
         """Those of the worst series. Unless `thorough`, a slow scalar spares beta the check."""
