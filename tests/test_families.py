@@ -191,8 +191,8 @@ def test_roaches():
 
 def test_birth_weights_in_groups():
     table = public("birthwt_groups.csv")
-    X = table.drop(columns="y")
-    idata = ah.regression(X, table["y"], groups=[name.split("__")[0] for name in X], seed=1)
+    X, y = table.iloc[:, :-1], table.iloc[:, -1]
+    idata = ah.regression(X, y, groups=[name.split("__")[0] for name in X], seed=1)
     assert_healthy(idata)
     assert len(ah.select(idata, by="group")) == 8
 

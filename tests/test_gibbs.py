@@ -171,7 +171,7 @@ def test_the_check_of_every_coefficient_is_arvizs(rng):
         (60, 8, 2, {}, "small"),
         (60, 40, 2, {}, "many predictors"),
         (5000, 3, 0.1, {}, "many rows"),
-        (100, 20, 30, {}, "very clear"),
+        (100, 10, 30, {}, "very clear"),
         (60, 4, 2, {"groups": list("aabb")}, "groups"),
     ],
 )
@@ -185,8 +185,10 @@ def test_the_choice_of_sampler(n, p, size, arguments, reason, rng):
     assert idata["sample_stats"]["diverging"].shape == (4, 1000)
 
 
-def test_one_failed_nuts_run_switches_over(plain):
-    idata = ah.regression(*plain, "horseshoe", seed=1, warmup=12)
+def test_one_failed_nuts_run_switches_over(plain, monkeypatch):
+    # No run can meet this.
+    monkeypatch.setattr("anhib_stan.backend.diagnostics.MIN_BFMI", 10)
+    idata = ah.regression(*plain, "horseshoe", seed=1)
     assert (idata.attrs["sampler"], idata.attrs["sampler_reason"]) == (
         "gibbs",
         "NUTS did not converge",
