@@ -26,6 +26,8 @@ PARTS = {
     "fine-mapping": "regression_accuracy:fine_mapping",
     "family-error": "regression_accuracy:families",
     "wavelets": "wavelets:accuracy",
+    "signal-noise": "wavelets:noise_models",
+    "signal-layout": "wavelets:layouts",
     "calls": "calls:every_call",
 }
 
