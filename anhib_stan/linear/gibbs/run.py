@@ -114,8 +114,8 @@ class _Team:
                 break
             record.halve()
             thin *= 2
-            # A new bank halves that part of the error too.
-            bank = self._renew(data, bank.best_weight(data) / 2)
+            # The bank's part of the error must fall too.
+            bank = self._renew(data, bank.best_weight(data) / 2, growth=math.sqrt(thin))
             self._warm(sampler.warmup // 3)
         stats = {"diverging": record.diverging}
         means = {"kappa": record.shrinkage, "kappa_at_zero": self._shrinkage_at_zero(bank, data)}
@@ -164,14 +164,14 @@ class _Team:
             record.length - start, thin, lambda at, step: record.keep(at, start + step, bank)
         )
 
-    def _renew(self, data: PseudoData, weight: float) -> Bank:
+    def _renew(self, data: PseudoData, weight: float, growth: float = 1) -> Bank:
         """Draw a bank, and move each chain to its own part of it."""
         task, sampler = self.task, self.sampler
         # So low that all the variances below the grid are together too small to see.
         smallest = data.se * min(1, 3 / task.shrunk**0.25)
         largest = 3 * (task.cap if task.cap < math.inf else max(data.sizes.max(), 1))
         options = {name: value for name, value in sampler.options.items() if name != "thin"}
-        size, seed = int(np.clip(sampler.draws, 250, 4000)), int(self.rng.integers(2**31))
+        size, seed = int(np.clip(growth * sampler.draws, 250, 4000)), int(self.rng.integers(2**31))
         nuts = Sampler(sampler.chains, size, 150, seed, False, options)
         bank = Bank.draw(self.prior, self.problem, nuts, data, weight, (smallest, largest))
         chance = bank.posterior(data).reshape(len(self.chains), -1, *bank.log_mass.shape)
