@@ -198,8 +198,8 @@ def test_one_failed_nuts_run_switches_over(plain, monkeypatch):
 
 
 def test_a_run_is_extended_until_it_converges_or_its_budget_is_spent(rng, monkeypatch):
-    X = rng.standard_normal((40, 300))
-    y = X[:, :12].sum(axis=1) + rng.standard_normal(40)
+    X = rng.standard_normal((60, 300))
+    y = X[:, :3] @ [2, -1, 0.5] + rng.standard_normal(60)
     stages = ah.regression(X, y, "horseshoe", seed=1, draws=500)["stages"]
     assert list(stages["iterations_per_draw"][:2]) == [1, 2]
     assert [text == "" for text in stages["faults"].to_numpy()[-2:]] == [False, True]
