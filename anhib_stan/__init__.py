@@ -11,6 +11,7 @@ from .plots.coefficients import plot_coefficients, plot_credible_sets
 from .plots.means import plot_estimates, plot_marginal
 from .plots.priors import plot_prior, plot_shrinkage
 from .plots.signals import plot_noise, plot_signal
+from .prior_check import check_prior
 from .priors import (
     ANHIB,
     GDP,
@@ -64,6 +65,7 @@ __all__ = [
     "StudentT",
     "ThreeParameterBeta",
     "ToolchainError",
+    "check_prior",
     "compare",
     "credible_sets",
     "estimates",

@@ -41,12 +41,10 @@ def held_out(
             continue
         X, y = data
         binary, fold = len(np.unique(y)) == 2, np.random.default_rng(1).permutation(len(y)) % 10 + 1
-        found = {prior: np.empty(len(y)) for prior in ("anhib", "horseshoe")}
-        for prior, predicted in found.items():
-            for k in range(1, 11):
-                family = "bernoulli" if binary else "gaussian"
-                fit = _fit(X[fold != k], y[fold != k], k, prior=prior, family=family, draws=250)
-                predicted[fold == k] = ah.predict(fit, X[fold == k])["mean"]
+        found, family = {"anhib": np.empty(len(y))}, "bernoulli" if binary else "gaussian"
+        for k in range(1, 11):
+            fit = _fit(X[fold != k], y[fold != k], k, family=family, draws=250)
+            found["anhib"][fold == k] = ah.predict(fit, X[fold == k])["mean"]
         for method, alpha in {"lasso": 1, "ridge": 0}.items():
             linear = regression_peers.glmnet(
                 X, y, fold, "binomial" if binary else "gaussian", alpha
@@ -108,11 +106,12 @@ def fine_mapping() -> list[pd.DataFrame]:
     causes = [rng.choice(X.shape[1], 3, replace=False) for _ in range(30)]
     signals = np.column_stack([X[:, at] @ rng.normal(0, 0.6, 3) for at in causes])
     traits = signals + 2 * signals.std(axis=0) * rng.standard_normal(signals.shape)
-    sets: dict[str, list[list[np.ndarray]]] = {"anhib": [], "spike_and_slab": []}
-    for prior, found in sets.items():
-        for seed, y in enumerate(traits.T):
-            table = ah.credible_sets(_fit(X, y, seed, prior=prior))
-            found.append([members.to_numpy() for _, members in table.groupby("set")["position"]])
+    sets: dict[str, list[list[np.ndarray]]] = {"anhib": []}
+    for seed, y in enumerate(traits.T):
+        table = ah.credible_sets(_fit(X, y, seed))
+        sets["anhib"].append(
+            [members.to_numpy() for _, members in table.groupby("set")["position"]]
+        )
     if susie := regression_peers.susie(X, traits):
         sets["susieR"] = [
             [np.flatnonzero(row == k) for k in np.unique(row[row > 0])] for row in susie[0]
