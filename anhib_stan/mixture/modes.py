@@ -17,8 +17,10 @@ from ..backend.sampler import Run, Sampler, log_densities
 from ..priors import Start
 from .valleys import find_modes, log_mass
 
-# A scout is one short chain, long enough to tell whether its mode matters.
+# A scout is a short chain, long enough to tell whether its mode matters. Over a shallow valley
+# one scout in four left a mode of 13% during warm-up, so there are several.
 _SCOUT_WARMUP, _SCOUT_DRAWS = 100, 100
+_SCOUTS_OF_ONE_GROUP, _SCOUTS = 4, 2
 # This many draws of a mode give its mass to a few percent.
 _WEIGHED_DRAWS = 1000
 # Lighter modes are too few draws to judge, and the lightest are too light for a divergence to tell.
@@ -88,8 +90,9 @@ class ModalModel:
         return replace(self.sampler, seed=int(self.sampler.rng(100 + stream).integers(2**31)))
 
     def _scout(self, start: Start, adapt_delta: float) -> Run:
-        scout = Sampler(1, _SCOUT_DRAWS, _SCOUT_WARMUP, self._reseeded(0).seed, progress=False)
-        return self._run(scout, inits=start, adapt_delta=adapt_delta, unconstrained=True)
+        count = _SCOUTS_OF_ONE_GROUP if self.groups == 1 else _SCOUTS
+        scouts = Sampler(count, _SCOUT_DRAWS, _SCOUT_WARMUP, self._reseeded(0).seed, False)
+        return self._run(scouts, inits=start, adapt_delta=adapt_delta, unconstrained=True)
 
     def _group_of(self, draws: _Draws, coordinate: str) -> int | None:
         """The group that an unconstrained coordinate belongs to, or None if all share it."""
