@@ -92,13 +92,19 @@ def test_loo_works_when_nothing_is_learned(sparse):
 
 
 @pytest.mark.parametrize("setup", ["means", "wavelet", "regression"])
-def test_saved_results_of_format_1_open(setup):
-    saved = Path(__file__).with_name("saved")
-    table = ah.estimates(arviz.from_netcdf(str(saved / f"format1-{setup}.nc")))
-    expected = pd.read_csv(saved / f"format1-{setup}.csv", index_col=0)
-    pd.testing.assert_frame_equal(
-        table[expected.columns], expected, atol=2e-3, check_index_type=False
-    )
+@pytest.mark.parametrize("version", [1, 2])
+def test_saved_results_open(version, setup):
+    saved = Path(__file__).with_name("saved") / f"format{version}-{setup}"
+    idata = arviz.from_netcdf(f"{saved}.nc")
+    tables = {f"{saved}.csv": ah.estimates(idata)}
+    if setup == "regression":
+        new = pd.DataFrame({"dose": [0.0, 1, -1], "site": ["u", "v", "w"]})
+        tables[f"{saved}-predicted.csv"] = ah.predict(idata, new)
+    for path, table in tables.items():
+        expected = pd.read_csv(path, index_col=0)
+        pd.testing.assert_frame_equal(
+            table[expected.columns], expected, atol=2e-3, check_index_type=False
+        )
 
 
 def test_other_objects_and_later_formats_are_refused(sparse):

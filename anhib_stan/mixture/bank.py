@@ -107,15 +107,18 @@ class Bank:
         """The probability of each entry of all chains, with a row for each draw of the data."""
         return softmax(self.log_mass.ravel() + data.log_likelihood(self.mixture), axis=1)
 
-    def best_weight(self, data: PseudoData) -> float:
-        """The weight at which the data would propose entries closest to their posterior."""
+    def next_weight(self, data: PseudoData, attempt: int) -> float:
+        """A little under the weight at which the data would propose closest to the posterior."""
         chance = self.posterior(data).mean(axis=0)
         tilted = self.log_mass.ravel() + np.outer(
             _WEIGHTS, data.log_likelihood(self.mixture).mean(axis=0)
         )
         log_proposal = tilted - logsumexp(tilted, axis=1, keepdims=True)
         # The second moment of the importance weights.
-        return float(_WEIGHTS[logsumexp(-log_proposal, axis=1, b=chance**2).argmin()])
+        best = float(_WEIGHTS[logsumexp(-log_proposal, axis=1, b=chance**2).argmin()])
+        # No posterior is sharper than the whole likelihood. One that seems so is pressed against
+        # the bank's edge, and the next bank must be wider each time, to reach it.
+        return 0.7 * best if best < _WEIGHTS[-1] else 0.4**attempt
 
 
 def resolved_variance(mixture: Mixture) -> np.ndarray:

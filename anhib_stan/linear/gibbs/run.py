@@ -25,7 +25,7 @@ from .state import Shortlist
 _LEAST_USED, _MOST_BANKS = 0.2, 6
 # The pseudo-data's weight in the first bank. The best was 0.2 to 0.7 on the benchmarks' data, and
 # too little costs less than too much.
-_FIRST_WEIGHT = 0.15
+_FIRST_WEIGHT = 0.2
 _PILOT_ITERATIONS = 30
 # Draws of each chain from which the pseudo-data are made.
 _PSEUDO_DRAWS = 12
@@ -91,8 +91,7 @@ class _Team:
             reaches = self.task.cap < math.inf or data.sizes.max() < 2 * bank.span[1]
             if attempt == _MOST_BANKS or (reaches and bank.share_used(data) >= _LEAST_USED):
                 break
-            # From its edge a bank cannot see how wide the next must be, so each is bolder.
-            bank = self._renew(data, min(bank.best_weight(data) / 2, 2.0 ** (1 - attempt)))
+            bank = self._renew(data, bank.next_weight(data, attempt))
         return bank
 
     def sample(self, bank: Bank, predictor: np.ndarray) -> Run:
@@ -115,7 +114,7 @@ class _Team:
             record.halve()
             thin *= 2
             # The bank's part of the error must fall too.
-            bank = self._renew(data, bank.best_weight(data) / 2, growth=math.sqrt(thin))
+            bank = self._renew(data, bank.next_weight(data, 1), growth=math.sqrt(thin))
             self._warm(sampler.warmup // 3)
         stats = {"diverging": record.diverging}
         means = {"kappa": record.shrinkage, "kappa_at_zero": self._shrinkage_at_zero(bank, data)}
