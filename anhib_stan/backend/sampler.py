@@ -99,6 +99,15 @@ class Sampler:
         return self.chains * -(-self.draws // (self.options.get("thin") or 1))
 
     @property
+    def is_ample(self) -> bool:
+        """Whether the run is long enough to be judged, and to be mended if it fails."""
+        return self.total_draws >= _AMPLE_DRAWS
+
+    @property
+    def may_lengthen(self) -> bool:
+        return self.is_ample and "thin" not in self.options
+
+    @property
     def iterations(self) -> int:
         return self.chains * (self.warmup + self.draws)
 
@@ -117,7 +126,6 @@ class Sampler:
         The run with the fewest faults is returned, with a record of them all.
         """
         may_slow = self.warmup > 0 and not self.options.keys() & {"adapt_delta", "adapt_engaged"}
-        may_thin = self.total_draws >= _AMPLE_DRAWS and "thin" not in self.options
         thin = 1
         rows: list[dict[str, Any]] = []
         best: tuple[tuple[int, int], int, Run] | None = None
@@ -139,7 +147,7 @@ class Sampler:
             slow = any(fault.kind != "tree depth" for fault in faults)
             if divergences and may_slow:
                 adapt_delta = 1 - (1 - adapt_delta) / 4
-            elif slow and not divergences and may_thin and thin == 1:
+            elif slow and not divergences and self.may_lengthen and thin == 1:
                 thin = _LONGER
             else:
                 break

@@ -12,6 +12,7 @@ from ..result import Result, keeps_draws, make_result
 from . import samplers
 from .families import FAMILIES, Options
 from .packing import pack
+from .prediction import for_prediction
 from .reading import read, read_groups
 from .scaling import Scaled
 
@@ -94,10 +95,8 @@ def regression(
     if data is not None and (y is not None or not isinstance(X, str)):
         raise TypeError("data goes with a formula, in place of y.")
     settings = Sampler(chains, 1000 if draws is None else draws, warmup, seed, progress, options)
-    standardize, intercept = (
-        check_flag("standardize", standardize),
-        check_flag("intercept", intercept),
-    )
+    standardize = check_flag("standardize", standardize)
+    intercept = check_flag("intercept", intercept)
 
     given = read(X, y if data is None else data, unshrunk, intercept, offset, weights, trials)
     kind.check(given.rows, given.labels)
@@ -113,11 +112,7 @@ def regression(
         given.intercept,
         given.own_intercept,
     )
-    leader = np.arange(scaled.shrunk)
-    if grouping:
-        codes = grouping[0][scaled.predictor[: scaled.shrunk]]
-        _, first, same = np.unique(codes, return_index=True, return_inverse=True)
-        leader = first[same]
+    leader = _leaders(scaled, grouping[0]) if grouping else np.arange(scaled.shrunk)
     model = kind.model(scaled, rows, leader, own)
 
     choice = samplers.choose(sampler, kind, prior, model.task)
@@ -134,17 +129,19 @@ def regression(
     variables, coords, described = pack(
         given, grouping, scaled, kind, model, run, settings.rng() if keep else None
     )
-    described |= {"family": family}
-    described |= {"needs_offset": int(offset is not None)}
-    described |= {
-        f"{name}_column": value
-        for name, value in (("offset", offset), ("trials", trials))
-        if isinstance(value, str)
-    }
-    described |= {"exact_zeros": int(choice.sampler == "gibbs" and samplers.has_atom(prior))}
+    exact_zeros = choice.sampler == "gibbs" and samplers.has_atom(prior)
+    described |= {"family": family, "exact_zeros": int(exact_zeros)}
+    described |= for_prediction(offset, trials)
     result = make_result("regression", prior, settings, run, variables, coords, **described)
     result.attrs.update(sampler=choice.sampler, sampler_reason=choice.reason)
     return result
+
+
+def _leaders(scaled: Scaled, membership: np.ndarray) -> np.ndarray:
+    """For each shrunk column, the first column of its group."""
+    groups = membership[scaled.predictor[: scaled.shrunk]]
+    _, first, same = np.unique(groups, return_index=True, return_inverse=True)
+    return first[same]
 
 
 def _thin_to_fit(settings: Sampler, width: int, asked: bool) -> None:

@@ -75,6 +75,13 @@ def predict(
     return pd.DataFrame(joined(parts), labels)
 
 
+def for_prediction(offset: Any, trials: Any) -> dict[str, Any]:
+    """The attributes by which `predict` repeats a fit's arguments, or knows to ask for them."""
+    given = {"offset_column": offset, "trials_column": trials}
+    columns = {name: value for name, value in given.items() if isinstance(value, str)}
+    return columns | {"needs_offset": int(offset is not None)}
+
+
 def linear_predictor(matrix: Any, beta: np.ndarray) -> np.ndarray:
     """matrix @ beta.T, a few draws at a time, since beta may be too large to copy."""
     count = -(-beta.size // (10 * BLOCK))

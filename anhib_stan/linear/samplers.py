@@ -20,8 +20,6 @@ MAX_NUTS_CELLS, MAX_NUTS_DRAWS = 200_000_000, 100_000_000
 # Past this many cells NUTS shows its progress, and past this many predictors it is not repeated
 # and takes at most 2^8 steps for a draw.
 _SLOW_CELLS, _MANY_PREDICTORS = 10_000, 200
-# A run of fewer draws is expected to be too short, and does not count as a failure.
-_AMPLE_DRAWS = 2000
 
 
 class Choice(NamedTuple):
@@ -97,9 +95,7 @@ def sample(
     problem = Problem(task.scales, max(1, round(task.observations)), task.information)
     if choice.sampler == "nuts":
         run = _nuts(family, scaled, model, prior, problem, sampler, retry=not may_switch)
-        failed = run.faults and (
-            sampler.total_draws >= _AMPLE_DRAWS or run.stats["diverging"].any()
-        )
+        failed = run.faults and (sampler.is_ample or run.stats["diverging"].any())
         if not (failed and may_switch):
             return run, choice
         choice, records = (

@@ -40,7 +40,7 @@ class Mixture:
         scale = drawn.get("sigma", np.ones(len(zero)))
         shift = drawn.get("center", np.zeros(len(zero)))
         latent = np.linspace(first[0], last[0], log_weight.shape[1])
-        variance = 1 / (np.exp(-latent) + np.exp(-log_cap)[:, None])
+        variance = capped(np.exp(latent), np.exp(log_cap)[:, None])
         # The floor keeps a continuous prior from passing for an atom.
         variance[:, 0] = np.exp(np.maximum(smallest, -600))
         if zero.any():
@@ -73,3 +73,8 @@ class Mixture:
 
     def __getitem__(self, draws: slice | np.ndarray) -> Self:
         return type(self)(*(values[draws] for values in vars(self).values()))
+
+
+def capped(variance: np.ndarray, cap: np.ndarray | float) -> np.ndarray:
+    """The variance whose precision is the sum of the two precisions."""
+    return variance / (1 + variance / cap)

@@ -29,8 +29,6 @@ _FIRST_WEIGHT = 0.2
 _PILOT_ITERATIONS = 30
 # Draws of each chain from which the pseudo-data are made.
 _PSEUDO_DRAWS = 12
-# A run of fewer draws than this is too short to judge, and is not extended.
-_AMPLE_DRAWS = 2000
 # The budget: iterations for each draw go up to the first, and times the cells up to the second.
 MOST_THINNING, MOST_CELLS_PER_DRAW = 64, 100_000_000
 
@@ -102,7 +100,7 @@ class _Team:
         )
         thin = sampler.options.get("thin") or 1
         most = min(MOST_THINNING, MOST_CELLS_PER_DRAW / self.model.columns.values.size)
-        if sampler.total_draws < _AMPLE_DRAWS or "thin" in sampler.options:
+        if not sampler.may_lengthen:
             most = thin
         while True:
             data, last = self._fill(record, bank, thin), 2 * thin > most

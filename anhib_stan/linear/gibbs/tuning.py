@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...mixture.bank import resolved_variance
-from ...mixture.normals import Mixture
+from ...mixture.normals import Mixture, capped
 from ..task import Task
 from .state import LEAST_LOG_WEIGHT, Shortlist, Tables
 
@@ -43,7 +43,7 @@ def _tables(
     task: Task, log_mass: np.ndarray, log_weight: np.ndarray, variance: np.ndarray, crowd: float
 ) -> Tables:
     """Variances up to `crowd` are too common for the core."""
-    variance = np.ascontiguousarray(variance / (1 + variance / task.cap**2))
+    variance = np.ascontiguousarray(capped(variance, task.cap**2))
     log_weight = np.ascontiguousarray(np.maximum(log_weight - task.restraint * variance, -1e200))
     weight = np.exp(np.maximum(log_weight, LEAST_LOG_WEIGHT))
     onward = np.cumsum(weight[:, ::-1], axis=1)[:, ::-1]
