@@ -32,7 +32,7 @@ def in_new_process(case: Case) -> tuple[Any, float, int]:
 
 
 def _measure(case: Case) -> tuple[Any, float, int]:
-    ah.normal_means([0, 1], "neg", 1)
+    ah.normal_means([0, 1], "horseshoe", 1)
     call, me, done, sizes = case(), psutil.Process(), threading.Event(), [0]
 
     def watch() -> None:

@@ -61,41 +61,38 @@ def wide() -> list[pd.DataFrame]:
     return [pd.DataFrame(rows)]
 
 
+LARGE = {
+    "ovarian": (partial(regression_data, "ovarian"), "bernoulli"),
+    "colon": (partial(regression_data, "colon"), "bernoulli"),
+    "1,000,000 × 50": (partial(designs.independent, 10**6, 50), "gaussian"),
+    "1,000 × 10,000, AR(0.9)": (partial(designs.autoregressive, 1000, 10_000), "gaussian"),
+    "200 × 2,000, counts": (
+        partial(designs.of_family, "negative_binomial", 200, 2000, 7),
+        "negative_binomial",
+    ),
+    "2,000 × 100,000": (partial(designs.independent, 2000, 100_000), "gaussian"),
+}
+
+
 def large() -> list[pd.DataFrame]:
     """Our default fit, each in a new process, with its peak memory."""
-    cases = {
-        "ovarian": (partial(regression_data, "ovarian"), "bernoulli"),
-        "colon": (partial(regression_data, "colon"), "bernoulli"),
-        "1,000,000 × 50": (partial(designs.independent, 10**6, 50), "gaussian"),
-        "1,000 × 10,000, AR(0.9)": (partial(designs.autoregressive, 1000, 10_000), "gaussian"),
-        "200 × 2,000, counts": (
-            partial(designs.of_family, "negative_binomial", 200, 2000, 7),
-            "negative_binomial",
-        ),
-        "2,000 × 100,000": (partial(designs.independent, 2000, 100_000), "gaussian"),
-    }
-    return [pd.DataFrame(row for name, case in cases.items() for row in large_case(name, *case))]
+    rows = [large_case(name, prior) for name in LARGE for prior in ("anhib", "horseshoe")]
+    return [pd.DataFrame(row for row in rows if row)]
 
 
-def large_case(
-    name: str,
-    make: Callable[[], Any],
-    family: str,
-    priors: tuple[str, ...] = ("anhib", "horseshoe"),
-) -> list[dict]:
-    def prepare(prior: str) -> Callable[[], Any]:
+def large_case(name: str, prior: str) -> dict[str, Any] | None:
+    make, family = LARGE[name]
+
+    def prepare() -> Callable[[], Any]:
         if (data := make()) is None:
             return lambda: None
         (fit,) = _ours(data, prior, family=family).values()
         return partial(fit, 1)
 
-    rows = []
-    for prior in priors:
-        chains, _, memory = in_new_process(partial(prepare, prior))
-        if chains:
-            rows.append({"data": name, "prior": prior} | chains.row() | {"peak MB": memory})
-            print(rows[-1], flush=True)
-    return rows
+    chains, _, memory = in_new_process(prepare)
+    row = chains and {"data": name, "prior": prior} | chains.row() | {"peak MB": memory}
+    print(row, flush=True)
+    return row
 
 
 def families() -> list[pd.DataFrame]:

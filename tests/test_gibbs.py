@@ -255,7 +255,8 @@ def test_compiled_code_is_cached_when_the_package_cannot_be_written(tmp_path):
     # A file in the folder's place stops even root.
     (package / "linear" / "gibbs" / "__pycache__").touch()
     code = """import numpy as np; from anhib_stan.linear.gibbs.columns import *
-weigh_squares(as_columns(np.eye(2)), np.ones(2), np.empty(2)); print(len(weigh_squares.stats.cache_hits))"""
+weigh_squares(as_columns(np.eye(2)), np.ones(2), np.empty(2))
+print(len(weigh_squares.stats.cache_hits))"""
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PYTHONPATH": ""}
     hits = [
         subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment)
