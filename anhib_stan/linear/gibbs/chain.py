@@ -13,9 +13,9 @@ from .rounds import run_rounds
 from .scales import propose
 from .state import Model, Shortlist, State, Tables, Tally
 
-# Moves of the hyperparameters in a round. Up to 8, more gave more ESS per second at 100 x 500, and
-# the same on riboflavin.
-_ENTRY_MOVES = 5
+# Moves of the hyperparameters, each a pass over the data: the most in a round, and about the number
+# in an iteration. At 100 x 500 more gave more ESS per second; on riboflavin 8 did as well as 32.
+_MOVES_PER_ROUND, _MOVES_PER_ITERATION = 5, 8
 # Columns that can enter a core before it has to be built anew.
 _SPARE = 16
 
@@ -77,10 +77,6 @@ class Chain:
         return self.tables.variance[self.state.entry[0], self.state.component]
 
     @property
-    def _is_wide(self) -> bool:
-        return self.task.shrunk > len(self.task.response)
-
-    @property
     def linear(self) -> np.ndarray:
         return self.model.response - self.state.residual
 
@@ -103,23 +99,25 @@ class Chain:
         rounds = round(math.sqrt(max(len(self.model.alone), 1) / max(len(shortlist.members), 1)))
         whole = np.arange(iterations * rounds) % rounds == 0
         weighting = self.task.weighting
+        moves = max(1, min(_MOVES_PER_ROUND, round(_MOVES_PER_ITERATION / rounds)))
         if not (weighting or len(self.model.grouped)):
-            return self._run(shortlist, whole)
+            return self._run(shortlist, whole, moves)
+        wide = self.task.shrunk > len(self.task.response)
+        # On wide data `_stretch` does more for the hyperparameters than further moves would.
+        moves = 1 if weighting and wide else moves
         for at in range(len(whole)):
             if weighting:
                 self._reweigh(weighting)
             if whole[at] and len(self.model.grouped):
                 sweep_groups(self.model, self.tables, self.state, self.tally, self.rng)
             # On tall data the weights cost the most, so each draw of them serves two rounds.
-            self._run(shortlist, whole[[at] if self._is_wide else [at, at]])
+            self._run(shortlist, whole[[at] if wide else [at, at]], moves)
             if weighting:
                 self._stretch(weighting)
             if weighting and weighting.separable:
                 self._steepen(weighting)
 
-    def _run(self, shortlist: Shortlist, whole: np.ndarray) -> None:
-        # On wide data `_stretch` does more for the hyperparameters than further moves would.
-        entry_moves = 1 if self.task.weighting and self._is_wide else _ENTRY_MOVES
+    def _run(self, shortlist: Shortlist, whole: np.ndarray, entry_moves: int) -> None:
         self.state = run_rounds(
             self.model, self.tables, shortlist, self.state, self.tally, whole, entry_moves, self.rng
         )
