@@ -37,7 +37,7 @@ def test_code_blocks_and_links(page, tmp_path, monkeypatch):
             subprocess.run(
                 ["sh", "-ec", f"{dry}\n{code}"], env=os.environ | {"PATH": path}, check=True
             )
-        else:
+        elif language != "mermaid":
             assert language == "r"
             # These need packages from CRAN, so they are only parsed.
             if rscript := os.environ.get("RSCRIPT") or shutil.which("Rscript"):
