@@ -69,7 +69,7 @@ def test_one_predictor_matches_quadrature(family, sampler, rng):
         edges[1:] / 2 + edges[:-1] / 2,
         np.diff(special.ndtr(edges[:, None] / np.sqrt(variance)) @ mass),
     )
-    own, grid = FAMILIES[family].parameters, np.exp(np.linspace(-2.5, 10, 26))[:, None, None, None]
+    own, grid = FAMILIES[family].parameters, np.exp(np.linspace(-2.5, 22, 50))[:, None, None, None]
     linear, log_prior = offset + level[:, None, None] + beta[:, None] * x, np.zeros((1, 1, 1))
     if own == ("df",):
         grid, log_prior = 1 + grid, (stats.gamma.logpdf(grid, 2, scale=10) + np.log(grid))[..., 0]

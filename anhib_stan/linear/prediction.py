@@ -43,8 +43,9 @@ def predict(
     offset = attrs.get("offset_column") if offset is None else offset
     if offset is None and attrs.get("needs_offset"):
         raise ValueError("The fit had an offset, so predict needs one. Pass offset=0 for none.")
-    if trials is None and attrs.get("trials_column", np.nan) in getattr(table, "columns", ()):
-        trials = attrs["trials_column"]
+    column = attrs.get("trials_column")
+    if trials is None and column and column in getattr(table, "columns", ()):
+        trials = column
     if trials is not None and "trials" not in family.takes:
         raise ValueError(f"trials has no meaning for family={attrs['family']!r}. Leave it out.")
     usual = "mean" if family.predicts_mean(trials is not None) else "observation"
