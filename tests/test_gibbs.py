@@ -122,8 +122,8 @@ def test_spike_and_slab_matches_enumeration(rng):
         means.append(ridge @ vectors.T @ np.eye(p)[used])
     chance = special.softmax(log_chances)
 
-    # So many degrees of freedom make the slab normal.
-    idata = ah.regression(X, y, ah.SpikeAndSlab(nu=500), draws=2500, seed=1)
+    # So many degrees of freedom make the slab normal. Its tau then needs a longer run.
+    idata = ah.regression(X, y, ah.SpikeAndSlab(nu=500), draws=20_000, thin=8, seed=1)
     table = ah.estimates(idata)
     np.testing.assert_allclose(table["inclusion"], chance.sum(axis=1) @ models, atol=0.025)
     assert (

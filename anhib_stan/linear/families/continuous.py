@@ -34,7 +34,9 @@ class _Continuous(Family):
     def check(self, rows: Rows, labels: pd.Index | None) -> None:
         y = (rows.y - rows.offset)[rows.weight > 0]
         if np.ptp(y) <= 1e-14 * np.abs(y).max():
-            raise ValueError(f"y is constant ({y[0]:g}), so there is nothing to explain.")
+            raise ValueError(
+                f"y is constant ({y[0]:g} in {len(y):,} sample(s)), so there is nothing to explain."
+            )
 
     def mean(self, linear: np.ndarray, trials: Any) -> np.ndarray:
         return linear
