@@ -27,7 +27,8 @@ import numpy as np, anhib_stan as ah
 x, noise = np.random.default_rng(0).standard_normal((2, 64))
 assert "site packages" in ah.__file__
 assert ah.estimates(ah.wavelet(5 + noise, "horseshoe", seed=1))["mean"].between(4, 6).all()
-assert ah.select(ah.regression(x, x > noise, "horseshoe", family="bernoulli", seed=1)).all()
+fit = ah.regression(x, x > noise, "horseshoe", family="bernoulli", sampler="nuts", seed=1)
+assert ah.select(fit).all()
 """
 
 
