@@ -31,11 +31,11 @@ def public(name):
     return pd.read_csv(DATA / name)
 
 
-def priors_with(usual):
+def priors_with(usual, among=ah.PRIORS):
     """Every prior's name; those not in `usual` are left to `make test-all`."""
     return [
         name if name in usual else pytest.param(name, marks=pytest.mark.exhaustive)
-        for name in ah.PRIORS
+        for name in among
     ]
 
 

@@ -45,7 +45,7 @@ def test_a_valley_that_chains_often_cross_is_left_to_them(rng):
     assert len(find_modes(points, CHAINS)) == 1
 
 
-@pytest.mark.parametrize("learn_center", [False, True])
+@pytest.mark.parametrize("learn_center", [pytest.param(False, marks=pytest.mark.exhaustive), True])
 def test_each_group_gets_its_own_shares(learn_center, rng):
     values = [spikes(5, 100, rng), spikes(0, 0, rng), spikes(10, 1e4, rng)]
     run, _ = sample_groups(

@@ -51,7 +51,8 @@ def test_the_meta_regression_of_sparse_means_is_normal_means(sparse):
     np.testing.assert_allclose([theta.mean(0), theta.std(0)], table[["mean", "sd"]].T, atol=0.08)
 
 
-@pytest.mark.parametrize("n", [8, pytest.param(60, marks=pytest.mark.exhaustive)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("n", [8, 60])
 def test_the_poisson_groups_match_quadrature(n, rng):
     exposure = rng.uniform(3, 40, n)
     y = rng.poisson(exposure * np.exp(np.pad([1.5, -0.8], (0, n - 2))))

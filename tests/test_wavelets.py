@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import pywt
-from conftest import public
+from conftest import priors_with, public
 
 import anhib_stan as ah
 from benchmarks.signals import signal
@@ -24,7 +24,9 @@ def test_the_papers_form_is_normal_means_of_the_details(rng):
     np.testing.assert_allclose(ah.estimates(idata)["mean"], expected, atol=0.03)
 
 
-@pytest.mark.parametrize("name", ah.PRIORS)
+@pytest.mark.parametrize(
+    "name", priors_with(["anhib", "laplace", "spike_and_slab", "regularized_horseshoe"])
+)
 def test_every_prior_denoises(name, rng):
     f = signal("Doppler", 256)
     idata = ah.wavelet(f + rng.standard_normal(256), name, seed=1, keep_draws=False)
