@@ -47,7 +47,8 @@ class _Shrinkage(BaseEstimator):
     def _fit(self, X: Any, y: np.ndarray, family: str, sample_weight: Any, **per_row: Any) -> None:
         names = getattr(self, "feature_names_in_", None)
         # scikit-learn pairs rows by position, whatever their index.
-        per_row = _by_position(weights=sample_weight, **per_row)
+        options = _by_position(weights=sample_weight, **per_row)
+        options |= {"keep_draws": False, "progress": False} | (self.options or {})
         self.idata_ = regression(
             X if names is None else pd.DataFrame(dense(X), columns=names),
             y,
@@ -59,7 +60,7 @@ class _Shrinkage(BaseEstimator):
             intercept=self.fit_intercept,
             chains=self.chains,
             draws=self.draws,
-            **per_row | {"keep_draws": False, "progress": False} | (self.options or {}),
+            **options,
         )
         posterior = group(self.idata_, "posterior")
         self.coef_ = pooled(posterior, "beta").mean(axis=0, dtype=float)

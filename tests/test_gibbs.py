@@ -21,7 +21,7 @@ from scipy import special, stats
 import anhib_stan as ah
 from anhib_stan.linear import fit as fitting
 from anhib_stan.linear.families.counts import _BinomialWeights
-from anhib_stan.linear.gibbs import run, tuning
+from anhib_stan.linear.gibbs import run, slab, tuning
 from anhib_stan.linear.gibbs.chain import Chain, model_of
 from anhib_stan.linear.gibbs.mixing import rhat_and_ess
 from anhib_stan.linear.task import Task
@@ -33,14 +33,14 @@ def correlated(rng, n, p):
     return X, 1.5 * X[:, 0] - X[:, 2] + rng.standard_normal(n)
 
 
-@pytest.mark.parametrize("kind", ["dense", "sparse", "groups", "binary"])
+@pytest.mark.parametrize("kind", ["dense", "sparse", "groups", "atom", "binary"])
 def test_the_moves_keep_the_joint_distribution(kind, rng, monkeypatch):
     """Geweke's test: with y drawn anew after each iteration, the chain must sample the prior."""
     n, p, binary = 5, 9, kind == "binary"
     X = np.asfortranarray(
         0.6 * correlated(rng, n, p + binary)[0] * (rng.random((n, p + binary)) < 0.8)
     )
-    leader = np.array([0, 1, 2, 3, 3, 5, 3, 7, 7]) if kind == "groups" else np.arange(p)
+    leader = np.array([0, 1, 2, 3, 3, 5, 3, 7, 7]) if kind in ("groups", "atom") else np.arange(p)
     weight = np.ones(n) if binary else rng.uniform(0.5, 2, n)
     matrix = scipy.sparse.csc_array(X) if kind == "sparse" else X
     # So much information puts about a third of the columns in the core.
@@ -50,9 +50,10 @@ def test_the_moves_keep_the_joint_distribution(kind, rng, monkeypatch):
     else:
         task = dataclasses.replace(task, sigma_prior=(6.0, 1.0))
     mass, chance = np.array([0.1, 0.2, 0.3, 0.4]), rng.dirichlet(np.full(6, 4), 4)
-    variance = np.outer([1, 1.3, 0.7, 1], [0, 0.02, 0.1, 0.45, 1.5, 4])
+    variance = np.outer([1, 1.3, 0.7, 1], [0, 0.02 * (kind != "atom"), 0.1, 0.45, 1.5, 4])
     tables = tuning._tables(task, np.log(mass), np.log(chance), variance, 0.0)
     monkeypatch.setattr(tuning, "_SHORTLIST", 3)
+    monkeypatch.setattr(slab, "_LEAST_SHARE", 1)
     chain = Chain(task, model_of(task), tables, rng)
     shortlist = tuning.shortlist(task, chain.model.alone, np.linspace(0, 1, p))
 
@@ -79,7 +80,7 @@ def test_the_moves_keep_the_joint_distribution(kind, rng, monkeypatch):
 
     joint = mass[:, None] * chance
     large = np.sum(joint * 2 * stats.norm.sf(1 / np.sqrt(variance + 1e-300)))
-    small = joint[:, 0].sum() + joint[:, 1:].sum() * (2 * stats.norm.cdf(0.5) - 1)
+    small = joint[variance == 0].sum() + joint[variance > 0].sum() * (2 * stats.norm.cdf(0.5) - 1)
     expected = [
         *mass,
         *np.repeat([joint[:, 4:].sum(), large, small], p),

@@ -11,6 +11,7 @@ from .columns import as_columns, weigh_squares
 from .groups import sweep_groups
 from .rounds import run_rounds
 from .scales import propose
+from .slab import redraw_slab
 from .state import Model, Shortlist, State, Tables, Tally
 
 # Moves of the hyperparameters, each a pass over the data: the most in a round, and about the number
@@ -121,6 +122,7 @@ class Chain:
         self.state = run_rounds(
             self.model, self.tables, shortlist, self.state, self.tally, whole, entry_moves, self.rng
         )
+        redraw_slab(self.model, self.tables, self.state, self.rng)
 
     def _reweigh(self, weighting: Weighting) -> None:
         sigma_prior = self._sigma_prior() if self.model.noise_df else None
