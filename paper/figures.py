@@ -53,5 +53,5 @@ def coefficients(fits: dict[str, Result], others: pd.DataFrame) -> Figure:
         ax.plot(others[name], range(len(others)), marker, color="black", ms=9)[0]
         for name, marker in zip(others, "+x", strict=True)
     ]
-    ax.legend([*legend.legend_handles, *marks], [*fits, *others], loc="lower right")
+    ax.legend([*legend.legend_handles[: len(fits)], *marks], [*fits, *others], loc="lower right")
     return figure
