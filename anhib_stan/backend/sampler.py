@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import functools
+import importlib
 import inspect
 import logging
 import secrets
@@ -18,11 +19,12 @@ from typing import Any
 import cmdstanpy
 import numpy as np
 import psutil
+from filelock import FileLock
 
 from ..inputs import check_count, check_name
 from .build import executable
 from .diagnostics import Fault, describe, find_faults
-from .toolchain import find_cmdstan
+from .toolchain import cache_folder, find_cmdstan
 
 _MOST_RUNS, _LONGER, _AMPLE_DRAWS = 4, 3, 2000
 _WINDOWS = ("adapt_init_phase", "adapt_metric_window", "adapt_step_size")
@@ -172,6 +174,7 @@ class Sampler:
         `defaults` are CmdStanPy options that the user's override. A `slow` run shows progress bars.
         """
         model = _load(executable(stan_file, setup))
+        _import_arviz()
         if self.options.get("inv_metric") is not None:
             # CmdStanPy tells the kind of metric from its shape.
             defaults.pop("metric", None)
@@ -274,6 +277,13 @@ def _failed_log(paths: Iterable[Path]) -> str:
     """The end of the first log that stops short."""
     logs = (path.read_text(errors="replace") for path in sorted(paths))
     return next((log[-1000:] for log in logs if "Elapsed Time" not in log), "")
+
+
+@functools.cache
+def _import_arviz() -> None:
+    """One process at a time, since ArviZ 0.23's first import of the day renames a shared file."""
+    with FileLock(cache_folder() / "arviz.lock"):
+        importlib.import_module("arviz")
 
 
 @functools.cache
