@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import anhib_stan as ah
-from anhib_stan.backend.diagnostics import convergence_faults
+from anhib_stan.backend.diagnostics import describe, find_faults
 from anhib_stan.backend.sampler import Run, Sampler
 
 
@@ -65,9 +65,9 @@ def test_a_result_records_its_runs(sparse, tmp_path):
 
 def test_an_energy_that_drifts_is_reported(rng):
     steps, stats = rng.standard_normal((4, 1000)), {"diverging": np.zeros((4, 1000), bool)}
-    assert convergence_faults({}, stats | {"energy": steps}) == ""
+    assert describe(find_faults({}, stats | {"energy": steps})) == ""
     steps[2] = steps[2].cumsum()
-    assert "E-BFMI" in convergence_faults({}, stats | {"energy": steps})
+    assert "E-BFMI" in describe(find_faults({}, stats | {"energy": steps}))
 
 
 @pytest.mark.parametrize("option", ["save_warmup", "fixed_param"])

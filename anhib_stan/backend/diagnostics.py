@@ -88,11 +88,6 @@ def describe(faults: list[Fault]) -> str:
     )
 
 
-def convergence_faults(draws: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]) -> str:
-    """The warning for these draws, or ""."""
-    return describe(find_faults(draws, stats))
-
-
 def _bfmi(energy: np.ndarray) -> float:
     """The lowest chain's energy fraction of missing information (Betancourt 2016)."""
     # A program without parameters has a constant energy.
