@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
-from .inputs import as_vector, check_number
+from .inputs import check_number
 from .linear import regression
 from .means import log_likelihood, normal_means
 from .priors import Prior, Priors, as_prior, named
@@ -16,9 +16,9 @@ from .result import Result, group, pooled, setup_of
 from .summaries import estimates
 
 DEFAULT_PRIORS = ("anhib", "horseshoe", "spike_and_slab", "laplace")
-# Past this many means the fits keep no draws of them unasked. One value among so many moves the
-# hyperparameters so little that a few draws give its LOO density.
-_MOST_KEPT_MEANS, _LOO_DRAWS = 1000, 400
+# Past this many means, one value moves the hyperparameters so little that a few draws give its LOO
+# density, and the fits' own draws of each value stay unread.
+_MANY_MEANS, _LOO_DRAWS = 1000, 400
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,10 +64,7 @@ def compare(
     if len(candidates) < 2:
         raise ValueError("priors must hold at least two priors to compare.")
     prob, fit = check_number("prob", prob, 0, 1), fit or fit_for(data)
-    if fit is normal_means:
-        many = len(as_vector("x", data[0], missing=True)[0]) > _MOST_KEPT_MEANS
-        options.setdefault("keep_draws", False if many else None)
-    else:
+    if fit is not normal_means:
         options["keep_draws"] = True
     # The priors that may refuse these data come first, so that no long work is lost.
     order = sorted(candidates, key=lambda label: candidates[label].scale_mixture)
@@ -86,7 +83,9 @@ def compare(
 def _loo(result: Result) -> Any:
     import arviz
 
-    if "log_likelihood" not in result:
+    if setup_of(result) == "means" and (
+        "log_likelihood" not in result or group(result, "observed_data")["x"].size > _MANY_MEANS
+    ):
         result = log_likelihood(result, _LOO_DRAWS)
     # Given reff, ArviZ skips the ESS of every coordinate, which would take longer than the fits.
     return arviz.loo(result, pointwise=True, reff=1.0)

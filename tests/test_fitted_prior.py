@@ -9,6 +9,7 @@ from scipy import special, stats
 
 import anhib_stan as ah
 from anhib_stan.backend.sampler import Sampler
+from anhib_stan.deferred import Deferred
 from benchmarks.accuracy import OTHER
 from paper import designs
 from paper.tables import SHORT_CHAIN
@@ -82,14 +83,14 @@ def test_a_comparison_predicts_and_selects(sparse, plain):
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
-def test_many_means_are_compared_without_their_draws(rng):
+def test_many_means_are_compared_without_reading_their_draws(rng, monkeypatch):
     x = np.append(rng.laplace(0, 2, 1100) + rng.standard_normal(1100), np.nan)
-    light, full = (
-        ah.compare(x, ["horseshoe", "laplace"], sigma=1, seed=1, **more)
-        for more in ({}, {"keep_draws": True})
-    )
-    assert "theta" not in light.fits["laplace"]["posterior"]
-    np.testing.assert_allclose(light.table.iloc[:, 1], full.table.iloc[:, 1], atol=0.3)
+    with monkeypatch.context() as patch:
+        patch.setattr(Deferred, "array", property(lambda _: pytest.fail("read")))
+        found = ah.compare(x, ["horseshoe", "laplace"], sigma=1, seed=1)
+    full = {label: arviz.loo(fit, reff=1.0) for label, fit in found.fits.items()}
+    for label, score in full.items():
+        assert found.table.iloc[:, 1][label] == pytest.approx(score.elpd_loo, abs=0.3)
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto", "ignore:.*overflow")

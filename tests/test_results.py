@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import anhib_stan as ah
+from anhib_stan.deferred import Deferred
 
 LABELS = [
     pd.Index([10, 5, 7, -1]),
@@ -136,3 +137,23 @@ def test_a_saved_fit_of_format_1_shrinks_new_values():
     se = idata["constant_data"].get("se")
     again = ah.predict(idata, idata["observed_data"]["x"], sigma=se)
     np.testing.assert_allclose(again, ah.estimates(idata), atol=0.01)
+
+
+@pytest.mark.parametrize(("fit", "name"), [(ah.normal_means, "theta"), (ah.wavelet, "f")])
+def test_draws_of_each_value_wait_until_they_are_read(fit, name, sparse, monkeypatch):
+    x, se = sparse.copy(), np.linspace(1, 2, 100)
+    expected = fit(x, "horseshoe", se, seed=1)
+    expected = {group: expected[group].copy(deep=True) for group in ("posterior", "log_likelihood")}
+    with monkeypatch.context() as patch:
+        patch.setattr(Deferred, "array", property(lambda _: pytest.fail("read too early")))
+        idata = fit(x, "horseshoe", se, seed=1)
+        ah.estimates(idata), arviz.summary(idata, var_names=["tau"])
+    x[:], se[:] = 0, 9
+    for group in reversed(expected):
+        assert idata[group].equals(expected[group])
+    assert b"anhib_stan.deferred" not in pickle.dumps(idata)
+
+    draws = idata["posterior"][name]
+    other = draws.copy()
+    other[0, [1, 3], :2] = 0
+    assert not other[0, 3, :2].any() and draws.equals(expected["posterior"][name])

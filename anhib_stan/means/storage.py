@@ -1,12 +1,15 @@
 """The groups of a result of normal means."""
 
-from collections.abc import Collection
+import copy
+import functools
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from ..backend.sampler import Sampler
+from ..deferred import Deferred
 from ..labels import coordinate, encode_labels
 from ..result import DRAW_DIMS
 from .data import Data
@@ -30,11 +33,7 @@ def result_groups(
 
     "sigma" and "center" join them if they are `unknown`, and theta does if it is to `keep`.
     """
-
-    def by_chain(draws: np.ndarray, *dims: str) -> tuple[Any, np.ndarray]:
-        return (*DRAW_DIMS, *dims), draws.reshape(sampler.chains, -1, *draws.shape[1:])
-
-    units, first, rng = fitted.units, fitted.mixtures[0], sampler.rng(2)
+    units, first = fitted.units, fitted.mixtures[0]
     single = {"group": fitted.groups is None, "band": not len(fitted.edges)}
     dropped = {dim: 0 for dim in single if single[dim]}
     posterior: dict[str, Any] = {
@@ -42,29 +41,55 @@ def result_groups(
         for name, draws in hyperparameters.items()
     }
     frame = {"sigma": units.unit * first.scale, "center": units.origin + units.unit * first.shift}
-    posterior |= {name: by_chain(frame[name]) for name in unknown}
-
-    # What ArviZ compares with the data has only the rows that were measured.
-    dim, seen = "unit" if data.measured.all() else "measured_unit", data.seen
+    posterior |= {name: (DRAW_DIMS, frame[name].reshape(sampler.chains, -1)) for name in unknown}
     groups: dict[str, Any] = {"posterior": posterior}
-    if keep:
-        theta, log_density = draw_each(fitted, data, rng, sampler.progress)
-        groups["posterior"] = {"theta": by_chain(theta, "unit"), **posterior}
-        groups["log_likelihood"] = {"x": by_chain(log_density, dim)}
-    rows = fitted.draws.reshape(sampler.chains, -1)
-    thin = 1 if asked_to_keep else -(-rows.size * len(data.x) // _MOST_REPLICAS)
-    if (keep or asked_to_keep is None) and thin <= rows.shape[1]:
-        few = rows[:, ::thin].ravel()
-        means = theta[few] if keep else draw_each(fitted.thinned(few), data, rng)[0]
-        replicas = add_noise(
-            means[:, seen], units.values(data).take(seen), frame["sigma"][few], rng
-        )
-        groups["posterior_predictive"] = {"x": by_chain(replicas, dim), "draw": rows[0, ::thin]}
+    if keep or asked_to_keep is None:
+        thin = 1 if asked_to_keep else -(-sampler.total_draws * len(data.x) // _MOST_REPLICAS)
+        groups = _draws_of_each_value(data, fitted, sampler, keep, thin)
+        groups["posterior"] = groups.get("posterior", {}) | posterior
     return groups | {
-        "observed_data": {"x": (dim, np.array(data.x[seen]))},
+        "observed_data": {"x": (_measured_dim(data), np.array(data.x[data.seen]))},
         "constant_data": _constants(data, fitted),
         "mixture": fitted.variables(sampler.chains),
     }
+
+
+def _measured_dim(data: Data) -> str:
+    """What ArviZ compares with the data has only the rows that were measured."""
+    return "unit" if data.measured.all() else "measured_unit"
+
+
+def _draws_of_each_value(
+    data: Data, fitted: Fitted, sampler: Sampler, keep: bool, thin: int
+) -> dict[str, Any]:
+    """Replicas for one draw in `thin`, and theta and the log-likelihood if they are to `keep`."""
+    rows = fitted.draws.reshape(sampler.chains, -1)
+    if not keep and thin > rows.shape[1]:
+        return {}
+    # The user may change their arrays before these draws are read.
+    data, few = copy.deepcopy(data), rows[:, ::thin]
+
+    @functools.cache
+    def drawn() -> tuple[np.ndarray, np.ndarray]:
+        used = fitted if keep else fitted.thinned(few.ravel())
+        return draw_each(used, data, sampler.rng(2), sampler.progress)
+
+    def replicas() -> np.ndarray:
+        theta = drawn()[0][few.ravel()] if keep else drawn()[0]
+        sigma = fitted.units.unit * fitted.mixtures[0].scale[few.ravel()]
+        values = fitted.units.values(data).take(data.seen)
+        return add_noise(theta[:, data.seen], values, sigma, sampler.rng(3))
+
+    def variable(draws: np.ndarray, dim: str, make: Callable[[], np.ndarray]) -> tuple[Any, Any]:
+        size = len(data.x) if dim == "unit" else int(data.measured.sum())
+        return (*DRAW_DIMS, dim), Deferred((*draws.shape, size), make)
+
+    groups: dict[str, Any] = {}
+    dim = _measured_dim(data)
+    if keep:
+        groups["posterior"] = {"theta": variable(rows, "unit", lambda: drawn()[0])}
+        groups["log_likelihood"] = {"x": variable(rows, dim, lambda: drawn()[1])}
+    return groups | {"posterior_predictive": {"x": variable(few, dim, replicas), "draw": few[0]}}
 
 
 def _constants(data: Data, fitted: Fitted) -> dict[str, Any]:

@@ -90,7 +90,7 @@ def wavelet(
         mixtures = draw_noise(mixtures, log_sd, rng)
     learned = family == "gaussian" and (sigma is None or isinstance(sigma, str))
     groups, coords = result_groups(
-        recording, channels, model, mixtures, sampler.chains, keep, learned, rng
+        recording, channels, model, mixtures, sampler, keep, learned, rng
     )
     groups["posterior"] |= hyperparameters(prior, run, None if adapt == "none" else "level")
     described = {"wavelet": transform.wavelet.name, "levels": transform.levels, "adapt": adapt}

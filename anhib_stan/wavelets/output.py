@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from ..backend.sampler import Sampler
+from ..deferred import Deferred
 from ..labels import coordinate, encode_labels
 from ..mixture.normals import Mixture
 from ..result import DRAW_DIMS
 from .channels import Channels
 from .model import Model
 from .noise import NoiseModel
-from .posterior import Rule, draw_corrections, log_likelihood, moments
+from .posterior import Moments, Rule, draw_corrections, log_likelihood, moments
 from .recording import Recording
 
 
@@ -29,7 +31,7 @@ def result_groups(
     channels: Channels,
     model: Model,
     mixtures: list[Mixture],
-    chains: int,
+    sampler: Sampler,
     keep: bool,
     learned_sigma: bool,
     rng: np.random.Generator,
@@ -38,27 +40,24 @@ def result_groups(
     dims, scale = tuple(recording.axes), mixtures[0].scale
 
     def draws(names: tuple[str, ...], values: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
-        return (*DRAW_DIMS, *names), values.reshape(chains, -1, *values.shape[1:])
+        return (*DRAW_DIMS, *names), values.reshape(sampler.chains, -1, *values.shape[1:])
 
     rules = [Rule(model, group, mixture) for group, mixture in enumerate(mixtures)]
     found = [moments(model, part, rules, np.mean(scale**2), rng) for part in model.parts]
-    posterior, pointwise = {}, {}
+    posterior: dict[str, Any] = {}
+    pointwise: dict[str, Any] = {}
     if keep:
-        corrections = [
-            draw_corrections(model, part, mixtures, each, rng)
-            for part, each in zip(model.parts, found, strict=True)
-        ]
-        posterior["f"] = draws(dims, recording.as_given(channels.signal(corrections, rng)))
-        log_density = log_likelihood(model, mixtures)
-        log_density -= np.mean([math.log(channels.units[at]) for at in channels.fitted])
-        pointwise["details"] = draws(("detail",), log_density)
+        posterior, pointwise = _draws_at_each_point(
+            recording, channels, model, mixtures, found, sampler
+        )
     if learned_sigma:
         sigma = np.multiply.outer(scale, channels.typical_sd)
         posterior["sigma"] = (
             draws(("channel",), sigma) if "channel" in dims else draws((), sigma[:, 0])
         )
+    mean = channels.signal([each.correction.copy() for each in found])
     signal = {
-        "mean": (dims, recording.as_given(channels.signal([each.correction for each in found]))),
+        "mean": (dims, recording.as_given(mean)),
         "sd": (dims, recording.as_given(channels.sd([each.sd for each in found]))),
     }
     if any(counts := [int(bool(noise and noise.count)) for noise in channels.noises]):
@@ -85,6 +84,38 @@ def result_groups(
     coords["level"] = np.arange(1, model.group_count + 1)
     coords["noise_level"] = np.arange(1, model.transform.levels + 1)
     return groups, coords
+
+
+def _draws_at_each_point(
+    recording: Recording,
+    channels: Channels,
+    model: Model,
+    mixtures: list[Mixture],
+    found: list[Moments],
+    sampler: Sampler,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The variables for f and for the log-likelihood."""
+
+    def signals() -> np.ndarray:
+        rng = sampler.rng(2)
+        corrections = [
+            draw_corrections(model, part, mixtures, each, rng)
+            for part, each in zip(model.parts, found, strict=True)
+        ]
+        return recording.as_given(channels.signal(corrections, rng))
+
+    def log_densities() -> np.ndarray:
+        log_density = log_likelihood(model, mixtures)
+        log_density -= np.mean([math.log(channels.units[at]) for at in channels.fitted])
+        return log_density
+
+    draws = (sampler.chains, sampler.total_draws // sampler.chains)
+    points = [len(labels) for labels in recording.axes.values()]
+    details = sum(len(model.coefficients(group)[0]) for group in range(model.group_count))
+    return (
+        {"f": ((*DRAW_DIMS, *recording.axes), Deferred((*draws, *points), signals))},
+        {"details": ((*DRAW_DIMS, "detail"), Deferred((*draws, details), log_densities))},
+    )
 
 
 def _by_channel(recording: Recording, dims: tuple[str, ...], values: Any) -> tuple[Any, Any]:
