@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
+from ...backend.build import executable
 from ...backend.diagnostics import describe, find_faults
 from ...backend.sampler import Run, Sampler
 from ...mixture.bank import Bank, PseudoData, resolved_variance
@@ -81,8 +82,13 @@ class _Team:
 
     def warm_up(self) -> Bank:
         """A bank that covers the posterior, with each chain settled in it."""
-        self._warm(_PILOT_ITERATIONS // 3)
-        bank = self._renew(self._warm(_PILOT_ITERATIONS - _PILOT_ITERATIONS // 3), _FIRST_WEIGHT)
+        # On a first call, the bank's Stan program is built while numba compiles the pilot.
+        with ThreadPoolExecutor(1) as builder:
+            built = builder.submit(executable, self.prior.stan_file, "means")
+            self._warm(_PILOT_ITERATIONS // 3)
+            data = self._warm(_PILOT_ITERATIONS - _PILOT_ITERATIONS // 3)
+            built.result()
+        bank = self._renew(data, _FIRST_WEIGHT)
         for attempt in range(1, _MOST_BANKS + 1):
             self._warm(self.sampler.warmup // 3)
             data = self._warm(self.sampler.warmup - self.sampler.warmup // 3)
