@@ -69,8 +69,8 @@ def _with_names(X: Any) -> Any:
 
 def _values(column: narwhals.Series) -> Any:
     """Without narwhals' own to_pandas, which needs pyarrow."""
-    if column.dtype == narwhals.Enum:
-        return pd.Categorical(column.to_list(), column.cat.get_categories().to_list())
+    if isinstance(column.dtype, narwhals.Enum):
+        return pd.Categorical(column.to_list(), list(column.dtype.categories))
     if column.dtype == narwhals.Categorical:
         return pd.Categorical(column.to_list())
     return column.to_numpy()
