@@ -31,12 +31,14 @@ def public(name):
     return pd.read_csv(DATA / name)
 
 
+def exhaustive(*values):
+    """A test's parameters that only repeat it, and are left to `make test-all`."""
+    return pytest.param(*values, marks=pytest.mark.exhaustive)
+
+
 def priors_with(usual, among=ah.PRIORS):
     """Every prior's name; those not in `usual` are left to `make test-all`."""
-    return [
-        name if name in usual else pytest.param(name, marks=pytest.mark.exhaustive)
-        for name in among
-    ]
+    return [name if name in usual else exhaustive(name) for name in among]
 
 
 def assert_healthy(idata):

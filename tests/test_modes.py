@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 import textbook
+from conftest import exhaustive
 from scipy import special, stats
 
 import anhib_stan as ah
@@ -13,6 +14,11 @@ from anhib_stan.mixture.engine import Group, sample_groups
 from anhib_stan.mixture.valleys import find_modes, log_mass
 
 CHAINS = np.repeat(np.arange(6), 1000)
+
+
+class Reversed(ah.ANHIB):
+    def starts(self, signals):
+        return super().starts(signals)[::-1]
 
 
 def spikes(count, size, rng):
@@ -45,7 +51,7 @@ def test_a_valley_that_chains_often_cross_is_left_to_them(rng):
     assert len(find_modes(points, CHAINS)) == 1
 
 
-@pytest.mark.parametrize("learn_center", [pytest.param(False, marks=pytest.mark.exhaustive), True])
+@pytest.mark.parametrize("learn_center", [exhaustive(False), True])
 def test_each_group_gets_its_own_shares(learn_center, rng):
     values = [spikes(5, 100, rng), spikes(0, 0, rng), spikes(10, 1e4, rng)]
     run, _ = sample_groups(
@@ -60,10 +66,6 @@ def test_each_group_gets_its_own_shares(learn_center, rng):
 
 
 def test_the_weights_are_stored_and_do_not_depend_on_the_order_of_starts(rng):
-    class Reversed(ah.ANHIB):
-        def starts(self, signals):
-            return super().starts(signals)[::-1]
-
     x = spikes(10, 1e4, rng)
     modes = ah.normal_means(x, Reversed(), sigma=1, seed=1, chains=1, draws=2000)["modes"]
     share = textbook.anhib_on_a_grid(x, tau_above=np.e)[0]
@@ -91,3 +93,11 @@ def test_mixing_hides_no_fault(fault, rng, monkeypatch):
         [Group(spikes(10, 1e4, rng))], ah.ANHIB(), Sampler(4, 1000, 250, 1), retry=False
     )
     assert fault in run.faults
+
+
+def test_a_mode_that_was_expected_to_have_all_the_mass_is_still_weighed(rng):
+    x = spikes(25, 300, rng)
+    share = textbook.anhib_on_a_grid(x, tau_above=np.e)[0]
+    for prior in (ah.ANHIB(), Reversed()):
+        tau = ah.normal_means(x, prior, sigma=1, seed=1)["posterior"]["tau"]
+        assert float((tau > np.e).mean()) == pytest.approx(share, abs=0.04)

@@ -5,6 +5,7 @@ import errno
 import functools
 import importlib
 import inspect
+import json
 import logging
 import secrets
 import shutil
@@ -221,7 +222,7 @@ def log_densities(
     model = _load(executable(stan_file, setup))
     with _scratch_folder() as folder:
         cmdstanpy.write_stan_json(str(folder / "data.json"), data)
-        cmdstanpy.write_stan_json(str(folder / "points.json"), {"params_r": points})
+        (folder / "points.json").write_text(json.dumps({"params_r": points.tolist()}))
         command = "log_prob unconstrained_params=points.json data file=data.json output sig_figs=17"
         finished = subprocess.run(
             [str(model.exe_file), *command.split()], cwd=folder, capture_output=True, text=True

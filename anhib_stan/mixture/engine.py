@@ -17,6 +17,8 @@ MAX_NOISE_UNITS = 1e30
 _TABULATE_FROM = 2000
 # A value this many standard errors out is taken for a signal, and this many for a far one.
 _CLEAR, _FAR = 4.5, 12.0
+# From this many far signals, one of ANHIB's modes had all the mass on the benchmarks' data.
+_FAR_TO_SETTLE_MODES = 20
 
 
 class Group(NamedTuple):
@@ -53,7 +55,9 @@ def sample_groups(
     data = prior.stan_data(problem or Problem(size, size))
     data |= means_data(tables, learn_sigma, learn_center)
     names = [*prior.learned, *["sigma"] * learn_sigma, *["center"] * learn_center]
-    model = ModalModel(prior.stan_file, data, prior.starts(find_signals(tables)), names, sampler)
+    signals = find_signals(tables)
+    one_sided = bool(signals.far.min() >= _FAR_TO_SETTLE_MODES)
+    model = ModalModel(prior.stan_file, data, prior.starts(signals), names, sampler, one_sided)
     run = sampler.converge(
         model.sample, lambda drawn: {name: drawn[name] for name in names}, adapt_delta, retry
     )

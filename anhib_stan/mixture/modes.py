@@ -52,6 +52,8 @@ class ModalModel:
     # The variables whose convergence matters.
     watched: Sequence[str]
     sampler: Sampler
+    # Whether the first start's mode is expected to have all the mass. This affects only the speed.
+    one_sided: bool
 
     @property
     def groups(self) -> int:
@@ -64,7 +66,7 @@ class ModalModel:
             return self._run(sampler, **tuning, **({"inits": starts[0]} if starts else {}))
         tuning["unconstrained"] = True
         # With several groups, some would nearly always lose half their draws to a light mode.
-        shared_out = self.groups == 1 and sampler.chains >= len(starts)
+        shared_out = self.groups == 1 and not self.one_sided and sampler.chains >= len(starts)
         inits = (starts * sampler.chains)[: sampler.chains] if shared_out else starts[0]
         runs = [self._run(sampler, inits=inits, **tuning)]
         if not shared_out:
