@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import statsmodels.api as sm
+from conftest import priors_with
 from scipy import special
 
 import anhib_stan as ah
@@ -72,7 +73,7 @@ def test_outcomes_with_nothing_to_explain(plain, no_stan):
         fit(*plain, family="bernoulli")
 
 
-@pytest.mark.parametrize("prior", ["anhib", "horseshoe"])
+@pytest.mark.parametrize("prior", priors_with(["anhib"], among=["anhib", "horseshoe"]))
 def test_separation_and_exact_fits_stay_finite(prior, plain):
     X, _ = plain
     idata = ah.regression(X, X["a"] > 0, prior, family="bernoulli", seed=1)

@@ -92,7 +92,7 @@ def test_the_moves_keep_the_joint_distribution(kind, rng, monkeypatch):
     assert (np.abs(batches.mean(axis=0) - expected) <= 4 * errors).all()
 
 
-@pytest.mark.parametrize("name", priors_with(["horseshoe", "laplace", "regularized_horseshoe"]))
+@pytest.mark.parametrize("name", priors_with(["horseshoe"]))
 def test_agrees_with_long_nuts_runs(name, rng):
     if name == "spike_and_slab":
         pytest.skip("NUTS has no exact spike; enumeration tests it")

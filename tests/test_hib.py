@@ -1,6 +1,7 @@
 """The Stan functions for the HIB density, against mpmath and quadrature."""
 
 import itertools
+import math
 from pathlib import Path
 
 import cmdstanpy
@@ -43,29 +44,25 @@ def probe(cases, draws=1, **given):
 
 
 def log_density(kappa, a, b, tau, s):
-    def kernel(k, rest):
-        return k**a * rest**b * mpmath.exp(-s * k) / (k + rest / mpmath.mpf(tau) ** 2)
+    def kernel(log_k, log_rest):
+        k, rest = math.exp(log_k), math.exp(log_rest)
+        return math.exp(a * log_k + b * log_rest - s * k) / (k + rest / tau**2)
 
     if s == 0:
         constant = mpmath.beta(a, b) * mpmath.hyp2f1(1, b, a + b, 1 - 1 / mpmath.mpf(tau) ** 2)
     else:
         cuts = [-4000, -400, -60, *range(-32, 25, 4), 60, 400, 4000]
-        constant = (
-            mpmath.quad(
-                lambda u: (
-                    kernel(1 / (1 + mpmath.exp(u)), 1 / (1 + mpmath.exp(-u))) * mpmath.mpf(10) ** 30
-                ),
-                cuts,
-            )
-            / mpmath.mpf(10) ** 30
+        constant = sum(
+            integrate.quad(lambda u: kernel(*special.log_expit([-u, u])), *ends, epsabs=0)[0]
+            for ends in itertools.pairwise(cuts)
         )
     return [
-        float(mpmath.log(kernel(k, 1 - k) / (k * (1 - k) * constant)))
-        for k in map(mpmath.mpf, kappa)
+        float(mpmath.log(kernel(math.log(k), math.log1p(-k)) / (k * (1 - k) * constant)))
+        for k in kappa
     ]
 
 
-def test_matches_mpmath():
+def test_matches_mpmath_and_quadrature():
     found = probe(CASES, kappa=KAPPA).stan_variable("of_kappa")[0]
     with mpmath.workdps(18):
         expected = [log_density(KAPPA, *case) for case in CASES]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import textbook
-from conftest import assert_healthy, priors_with, public
+from conftest import assert_healthy, exhaustive, priors_with, public
 from scipy import special, stats
 
 import anhib_stan as ah
@@ -25,10 +25,11 @@ def assert_matches(idata, mean, sd, kappa=None):
         np.testing.assert_allclose(table["shrinkage"], kappa, atol=0.02)
 
 
-@pytest.mark.parametrize(
-    "name",
-    priors_with(set(ah.PRIORS) - {"horseshoe_plus", "normal_jeffreys", "three_parameter_beta"}),
-)
+# Each costs a build. These have every kind of outline: fixed, learned, light, capped and an atom.
+USUAL = ["anhib", "horseshoe", "neg", "gdp", "laplace", "regularized_horseshoe", "spike_and_slab"]
+
+
+@pytest.mark.parametrize("name", priors_with(USUAL))
 def test_every_prior_matches_quadrature(name):
     idata = ah.normal_means(X, name, sigma=1, seed=1)
     mean, sd, kappa = textbook.posterior(ah.PRIORS[name](), X)
@@ -48,12 +49,13 @@ def test_every_prior_matches_quadrature(name):
     "prior",
     [
         ah.Laplace(tau=0.3),
-        ah.NormalGamma(shape=2, tau=0.5),
-        ah.HIB(a=20, b=20, tau=1),
-        ah.HIB(a=0.05, b=0.05, s=-10),
-        ah.R2D2(a_pi=0.3, tau=0.5),
-        ah.DirichletLaplace(),
-        ah.StudentT(nu=30, tau=0.5),
+        ah.NEG(gamma=20, tau=3),
+        exhaustive(ah.NormalGamma(shape=2, tau=0.5)),
+        exhaustive(ah.HIB(a=20, b=20, tau=1)),
+        exhaustive(ah.HIB(a=0.05, b=0.05, s=-10)),
+        exhaustive(ah.R2D2(a_pi=0.3, tau=0.5)),
+        exhaustive(ah.DirichletLaplace()),
+        exhaustive(ah.StudentT(nu=30, tau=0.5)),
     ],
     ids=repr,
 )
@@ -259,7 +261,7 @@ def test_selection_rules(sparse):
     np.testing.assert_allclose(inclusion, drawn, atol=0.03)
 
 
-@pytest.mark.parametrize("prior", ["strawderman_berger", ah.NEG(gamma=0.25)], ids=str)
+@pytest.mark.parametrize("prior", [exhaustive("strawderman_berger"), ah.NEG(gamma=0.25)], ids=str)
 def test_shrinkage_rule_is_refused_where_zero_would_pass(prior, sparse):
     with pytest.raises(ValueError, match="exactly zero would be selected"):
         ah.select(ah.normal_means(sparse, prior, seed=1), "shrinkage")

@@ -7,7 +7,7 @@ import cmdstanpy
 import numpy as np
 import pytest
 import textbook
-from conftest import ROOT, ScaleMixture, priors_with, public
+from conftest import ROOT, ScaleMixture, exhaustive, priors_with, public
 from scipy import special, stats
 
 import anhib_stan as ah
@@ -51,8 +51,7 @@ def test_the_meta_regression_of_sparse_means_is_normal_means(sparse):
     np.testing.assert_allclose([theta.mean(0), theta.std(0)], table[["mean", "sd"]].T, atol=0.08)
 
 
-@pytest.mark.exhaustive
-@pytest.mark.parametrize("n", [8, 60])
+@pytest.mark.parametrize("n", [8, exhaustive(60)])
 def test_the_poisson_groups_match_quadrature(n, rng):
     exposure = rng.uniform(3, 40, n)
     y = rng.poisson(exposure * np.exp(np.pad([1.5, -0.8], (0, n - 2))))
@@ -106,9 +105,7 @@ def test_a_prior_from_outside_the_package(sparse):
     assert list(np.flatnonzero(ah.select(idata))) == list(range(10))
 
 
-@pytest.mark.parametrize(
-    "prior", [*priors_with([]), pytest.param(ScaleMixture(), marks=pytest.mark.exhaustive)], ids=str
-)
+@pytest.mark.parametrize("prior", [*priors_with([]), exhaustive(ScaleMixture())], ids=str)
 def test_our_priors_pass_the_check(prior):
     assert check_prior(prior) is None
 

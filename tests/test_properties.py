@@ -21,7 +21,7 @@ def assert_close(table, other, factor, tolerance):
 @quick
 @given(st.lists(st.floats(-30, 30), min_size=1, max_size=30), factors, seeds)
 def test_means_under_scale_sign_and_permutation(values, factor, seed):
-    x, prior = pd.Series(values), ah.HIB(0.3, 0.6, tau=0.2, s=1)
+    x, prior = pd.Series(values), ah.NEG(gamma=0.3, tau=0.2)
     table = ah.estimates(ah.normal_means(x, prior, 1, seed=1))
     moved = ah.normal_means(
         factor * x.sample(frac=1, random_state=seed), prior, abs(factor), seed=2

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import textbook
-from conftest import assert_healthy, orthonormal, priors_with, public
+from conftest import assert_healthy, exhaustive, orthonormal, priors_with, public
 from scipy import special
 
 import anhib_stan as ah
@@ -35,7 +35,7 @@ def test_every_prior_converges_on_prostate(name):
     assert_healthy(ah.regression(X, y, name, seed=1))
 
 
-@pytest.mark.parametrize("method", ["ANHIB", "HS", "SB", "NEG(1/4,1)", "NEG(3/4,1)"])
+@pytest.mark.parametrize("method", ["ANHIB", "HS", exhaustive("SB"), "NEG(1/4,1)", "NEG(3/4,1)"])
 def test_table_6(method):
     X, y, X_test, y_test = designs.prostate(public("prostate.csv"))
     printed = designs.PRINTED.query("table == 6 and method == @method").set_index("cell")["value"]
@@ -46,10 +46,8 @@ def test_table_6(method):
     assert error == pytest.approx(printed["PMSE"], abs=0.005)
 
 
-@pytest.mark.parametrize("prior", ["anhib", "horseshoe"])
-@pytest.mark.parametrize(
-    "name", ["diabetes64", pytest.param("eyedata", marks=pytest.mark.exhaustive)]
-)
+@pytest.mark.parametrize("prior", ["anhib", exhaustive("horseshoe")])
+@pytest.mark.parametrize("name", ["diabetes64", "eyedata"])
 def test_correlated_data_sets_converge(name, prior):
     table = public(f"{name}.csv")
     assert_healthy(ah.regression(table.drop(columns="y"), table["y"], prior, seed=1))
@@ -107,7 +105,7 @@ def test_every_rule_selects_the_signals(family, n, rng):
 
 def test_shrinkage_rule_is_refused_where_zero_would_pass(plain):
     with pytest.raises(ValueError, match="exactly zero would be selected"):
-        ah.select(ah.regression(*plain, "strawderman_berger", seed=1, sampler="gibbs"), "shrinkage")
+        ah.select(ah.regression(*plain, ah.NEG(gamma=0.25), seed=1, sampler="gibbs"), "shrinkage")
 
 
 def test_intervals_cover(rng):

@@ -149,7 +149,6 @@ def test_one_sided_signals_do_not_move_an_estimated_centre(sigma, rng):
     assert abs(center.mean() - 50) < min(0.2, 3 * center.std())
 
 
-@pytest.mark.exhaustive
 def test_a_spike_in_study_with_a_biased_null():
     study = public("choe_de.csv.gz")
     idata = ah.normal_means(study["estimate"], sigma=study["se"], df=study["df"], center="estimate")

@@ -12,7 +12,7 @@ import cmdstanpy
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT
+from conftest import ROOT, exhaustive
 
 import anhib_stan as ah
 from anhib_stan.backend.build import SETUPS, executable, program_text
@@ -88,7 +88,7 @@ def test_the_example_data_agree_with_python(setup):
 
 @pytest.mark.parametrize(
     "setup",
-    ["logistic", *(pytest.param(s, marks=pytest.mark.exhaustive) for s in ("means", "regression"))],
+    ["logistic", exhaustive("means"), exhaustive("regression")],
 )
 def test_the_shell_example(setup, tmp_path):
     command = [ROOT / "examples/fit.sh", "anhib", setup, ROOT / f"stan/examples/{setup}.json"]
@@ -140,7 +140,6 @@ def test_r_refuses_bad_input_before_it_compiles():
         assert expected in message
 
 
-@pytest.mark.exhaustive
 def test_rs_default_regression_is_in_the_users_units():
     found = in_r("""
         draws <- fit_regression(mtcars[c("wt", "hp", "qsec")], mtcars$mpg, seed = 1)$draws
@@ -157,9 +156,9 @@ def assert_same_means(found, idata):
         assert abs(found[name] - draws.mean()) < 0.15 * draws.std(), name
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    "family", ["gaussian", "student_t", "binomial", "poisson", "negative_binomial"]
+    "family",
+    ["binomial", *map(exhaustive, ["gaussian", "student_t", "poisson", "negative_binomial"])],
 )
 def test_rs_families_with_offsets_weights_and_groups(family, rng):
     X, offset = rng.normal(3, 2, (40, 3)), rng.uniform(0, 1, 40)
