@@ -1,5 +1,6 @@
 """From a run to the groups of a result, in the user's units."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,13 @@ from .families import Family, Model
 from .prediction import linear_predictor
 from .reading import Data
 from .scaling import Scaled
+from .summary import BLOCK
 from .task import Task
 
 # Credible sets are sought among this many predictors, whose correlations the result keeps.
 MOST_CANDIDATES = 500
+# Each block of draws takes a pass over X, which so many draws make up for.
+_FEWEST_AT_ONCE = 100
 
 
 def pack(
@@ -70,14 +74,7 @@ def pack(
         "predictors": predictors,
     }
     if rng:
-        groups |= _pointwise(
-            given,
-            family,
-            level,
-            beta,
-            model.described | {k: v[..., None] for k, v in drawn.items()},
-            rng,
-        )
+        groups |= _pointwise(given, family, level, beta, drawn, model.described, rng)
     described: dict[str, Any] = model.described | {"shrinkage_at_zero": float(at_zero)}
     if given.own_intercept is not None:
         described["intercept_predictor"] = given.own_intercept
@@ -93,19 +90,23 @@ def _pointwise(
     family: Family,
     level: np.ndarray,
     beta: np.ndarray,
-    drawn: dict[str, Any],
+    drawn: dict[str, np.ndarray],
+    known: dict[str, float],
     rng: np.random.Generator,
 ) -> dict[str, Any]:
-    """The log-likelihood and a replicate of y for each draw."""
+    """The log-likelihood and a replicate of y for each draw, a block of draws at a time."""
     rows, dims = given.rows, (*DRAW_DIMS, "observation")
-    linear = linear_predictor(given.matrix, beta.reshape(level.size, -1)).T.reshape(
-        *level.shape, -1
-    )
-    linear += level[..., None] + rows.offset
-    log_density = rows.weight * family.log_density(rows.y, linear, rows.trials, drawn)
+    log_density, replicates = (np.empty((*level.shape, len(rows.y))) for _ in range(2))
+    height = max(_FEWEST_AT_ONCE, BLOCK // len(rows.y))
+    for chain, start in itertools.product(range(len(level)), range(0, level.shape[1], height)):
+        at = chain, slice(start, start + height)
+        own = known | {name: values[at][:, None] for name, values in drawn.items()}
+        linear = linear_predictor(given.matrix, beta[at]).T + level[at][:, None] + rows.offset
+        log_density[at] = rows.weight * family.log_density(rows.y, linear, rows.trials, own)
+        replicates[at] = family.replicate(linear, rows.trials, own, rng)
     return {
         "log_likelihood": {"y": (dims, log_density)},
-        "posterior_predictive": {"y": (dims, family.replicate(linear, rows.trials, drawn, rng))},
+        "posterior_predictive": {"y": (dims, replicates)},
     }
 
 
