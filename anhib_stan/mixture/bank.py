@@ -98,24 +98,39 @@ class Bank:
         """For each entry a draw of lambda within that tail, which single precision can hold."""
         return np.sqrt(self.mixture.variance[:, self.tail]).clip(1e-20).reshape(self.log_mass.shape)
 
-    def share_used(self, data: PseudoData) -> float:
-        """The effective number of entries under the posterior, over their number."""
-        chance = self.posterior(data).mean(axis=0)
-        return float(1 / (chance @ chance) / len(chance))
+    def posterior(self, data: PseudoData) -> "BankPosterior":
+        return BankPosterior(self.log_mass.ravel(), data.log_likelihood(self.mixture))
 
-    def posterior(self, data: PseudoData) -> np.ndarray:
-        """The probability of each entry of all chains, with a row for each draw of the data."""
-        return softmax(self.log_mass.ravel() + data.log_likelihood(self.mixture), axis=1)
 
-    def next_weight(self, data: PseudoData, attempt: int) -> float:
+class BankPosterior(NamedTuple):
+    """Over the entries of all chains, given each draw of some pseudo-data."""
+
+    log_mass: np.ndarray
+    log_likelihood: np.ndarray
+
+    @property
+    def by_draw(self) -> np.ndarray:
+        """The probability of each entry, with a row for each draw."""
+        return softmax(self.log_mass + self.log_likelihood, axis=1)
+
+    @property
+    def chance(self) -> np.ndarray:
+        return self.by_draw.mean(axis=0)
+
+    @property
+    def share_used(self) -> float:
+        """The effective number of entries, over their number."""
+        return float(1 / np.sum(self.chance**2) / len(self.log_mass))
+
+    def next_weight(self, attempt: int) -> float:
         """A little under the weight at which the data would propose closest to the posterior."""
-        chance = self.posterior(data).mean(axis=0)
-        tilted = self.log_mass.ravel() + np.outer(
-            _WEIGHTS, data.log_likelihood(self.mixture).mean(axis=0)
-        )
+        tilted = self.log_mass + np.outer(_WEIGHTS, self.log_likelihood.mean(axis=0))
         log_proposal = tilted - logsumexp(tilted, axis=1, keepdims=True)
+        chance = self.chance
+        used = chance > 0
         # The second moment of the importance weights.
-        best = float(_WEIGHTS[logsumexp(-log_proposal, axis=1, b=chance**2).argmin()])
+        log_moment = logsumexp(2 * np.log(chance[used]) - log_proposal[:, used], axis=1)
+        best = float(_WEIGHTS[log_moment.argmin()])
         # No posterior is sharper than the whole likelihood. One that seems so is pressed against
         # the bank's edge, and the next bank must be wider each time, to reach it.
         return 0.7 * best if best < _WEIGHTS[-1] else 0.4**attempt

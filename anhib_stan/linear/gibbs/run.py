@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 from ...backend.build import executable
 from ...backend.diagnostics import describe, find_faults
 from ...backend.sampler import Run, Sampler
-from ...mixture.bank import Bank, PseudoData, resolved_variance
+from ...mixture.bank import Bank, BankPosterior, PseudoData, resolved_variance
 from ...priors import Prior, Problem
 from ..task import Task
 from . import tuning
@@ -93,9 +93,10 @@ class _Team:
             self._warm(self.sampler.warmup // 3)
             data = self._warm(self.sampler.warmup - self.sampler.warmup // 3)
             reaches = self.task.cap < math.inf or data.sizes.max() < 2 * bank.span[1]
-            if attempt == _MOST_BANKS or (reaches and bank.share_used(data) >= _LEAST_USED):
+            posterior = bank.posterior(data)
+            if attempt == _MOST_BANKS or (reaches and posterior.share_used >= _LEAST_USED):
                 break
-            bank = self._renew(data, bank.next_weight(data, attempt))
+            bank = self._renew(data, posterior.next_weight(attempt))
         return bank
 
     def sample(self, bank: Bank, predictor: np.ndarray) -> Run:
@@ -112,16 +113,17 @@ class _Team:
             data, last = self._fill(record, bank, thin), 2 * thin > most
             faults = record.faults(predictor, self.threads, thorough=last)
             found = {"faults": "; ".join(fault.text for fault in faults)}
-            stages.append({"iterations_per_draw": thin, "bank_used": bank.share_used(data)} | found)
+            posterior = bank.posterior(data)
+            stages.append({"iterations_per_draw": thin, "bank_used": posterior.share_used} | found)
             if last or not faults:
                 break
             record.halve()
             thin *= 2
             # The bank's part of the error must fall too.
-            bank = self._renew(data, bank.next_weight(data, 1), growth=math.sqrt(thin))
+            bank = self._renew(data, posterior.next_weight(1), growth=math.sqrt(thin))
             self._warm(sampler.warmup // 3)
         stats = {"diverging": record.diverging}
-        means = {"kappa": record.shrinkage, "kappa_at_zero": self._shrinkage_at_zero(bank, data)}
+        means = {"kappa": record.shrinkage, "kappa_at_zero": self._shrinkage_at_zero(posterior)}
         warning = describe(find_faults({}, stats) + faults)
         return Run(
             {"beta": record.beta} | record.scalars | means,
@@ -177,7 +179,7 @@ class _Team:
         size, seed = int(np.clip(growth * sampler.draws, 250, 4000)), int(self.rng.integers(2**31))
         nuts = Sampler(sampler.chains, size, 150, seed, False, options)
         bank = Bank.draw(self.prior, self.problem, nuts, data, weight, (smallest, largest))
-        chance = bank.posterior(data).reshape(len(self.chains), -1, *bank.log_mass.shape)
+        chance = bank.posterior(data).by_draw.reshape(len(self.chains), -1, *bank.log_mass.shape)
         for at, chain in enumerate(self.chains):
             mixture, own = bank.mixture[at * size : (at + 1) * size], chance[at, -1, at] + 1e-300
             tables = tuning.bank_tables(task, mixture, bank.log_mass[at], chain.variances)
@@ -186,9 +188,9 @@ class _Team:
             )
         return bank
 
-    def _shrinkage_at_zero(self, bank: Bank, data: PseudoData) -> np.ndarray:
+    def _shrinkage_at_zero(self, posterior: BankPosterior) -> np.ndarray:
         """E[kappa] of a coefficient whose estimate is 0."""
         variance = np.concatenate([chain.tables.variance for chain in self.chains])
         weight = np.concatenate([chain.tables.weight for chain in self.chains])
         kappa = 1 / (1 + variance * self.task.information)
-        return bank.posterior(data).mean(axis=0) @ np.average(kappa, 1, weight * np.sqrt(kappa))
+        return posterior.chance @ np.average(kappa, 1, weight * np.sqrt(kappa))
