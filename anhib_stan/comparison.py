@@ -18,7 +18,7 @@ from .summaries import estimates
 DEFAULT_PRIORS = ("anhib", "horseshoe", "spike_and_slab", "laplace")
 # Past this many means, one value moves the hyperparameters so little that a few draws give its LOO
 # density, and the fits' own draws of each value stay unread.
-_MANY_MEANS, _LOO_DRAWS = 1000, 400
+_MANY_MEANS, _LOO_DRAWS = 1000, 250
 
 
 @dataclass(frozen=True, repr=False)

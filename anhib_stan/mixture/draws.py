@@ -10,8 +10,9 @@ from .located import Located, locations
 from .normals import Mixture
 from .strata import Likelihood, Values, kernel_of, stratify
 
-# Draws times values in one block: large enough to hide Python, small enough for the CPU's cache.
-_BLOCK = 32768
+# Draws times values times components in one block: large enough to hide Python, and small enough
+# for the CPU's cache.
+_BLOCK = 2**20
 _THREADS = joblib.cpu_count()
 
 
@@ -31,17 +32,18 @@ def draw_means(
     shape = (len(mixture), z.shape[-1])
     theta, log_density = np.empty(shape), np.empty(shape)
     values, z = Values(z, se, df), np.broadcast_to(z, shape)
-    height = max(1, _BLOCK // shape[1])
+    size = max(1, _BLOCK // max(mixture.variance.shape[1], 32))
+    height = max(1, size // shape[1])
     blocks: list[tuple[slice | np.ndarray, slice]] = [
-        (slice(row, row + height), slice(column, column + _BLOCK))
+        (slice(row, row + height), slice(column, column + size))
         for row in range(0, shape[0], height)
-        for column in range(0, shape[1], _BLOCK)
+        for column in range(0, shape[1], size)
     ]
     if df is not None:
         blocks = [
             (draws, slice(column, column + width))
             for draws in stratify(mixture, values.errors.min())
-            for width in [max(1, _BLOCK // max(len(draws), 128))]
+            for width in [max(1, size // max(len(draws), 128))]
             for column in range(0, shape[1], width)
         ]
 
