@@ -11,7 +11,7 @@ from .measure import OUTPUT
 
 PARTS = {
     "means": "means:speed",
-    "scaling": "means:scaling",
+    "ashr": "means:against_ashr",
     "accuracy": "accuracy:against_ashr",
     "zoo": "accuracy:zoo",
     "stacking": "accuracy:stacking",
@@ -29,6 +29,7 @@ PARTS = {
     "signal-noise": "wavelets:noise_models",
     "signal-layout": "wavelets:layouts",
     "calls": "calls:every_call",
+    "first-fit": "calls:first_fits",
 }
 
 

@@ -1,165 +1,289 @@
-"""The time and peak memory of every public call, each in a new process."""
+"""The time and peak memory of every public call, at a usual size and at ten times that."""
 
-import contextlib
 import os
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import psutil
 import pywt
-from joblib.externals.loky import ProcessPoolExecutor
+import scipy.signal
+import scipy.sparse
 
 import anhib_stan as ah
+from anhib_stan.linear.families import FAMILIES
+from anhib_stan.sklearn import ShrinkageClassifier, ShrinkageRegressor
 
-from . import designs
+from . import designs, peers
 from .measure import sparse_means, timed
+from .memory import in_new_process
 
-# Prepares the inputs, and returns the call to be timed.
-Case = Callable[[], Callable[[], Any]]
-
-
-def in_new_process(case: Case) -> tuple[Any, float, int]:
-    """What the call returns, its seconds, and the peak MB of Python and CmdStan together."""
-    with ProcessPoolExecutor(1) as process:
-        return process.submit(_measure, case).result()
+# No other part uses this seed, so nothing was tuned to these data.
+SEED = 11
 
 
-def _measure(case: Case) -> tuple[Any, float, int]:
-    ah.normal_means([0, 1], "horseshoe", 1)
-    call, me, done, sizes = case(), psutil.Process(), threading.Event(), [0]
+class Call(NamedTuple):
+    """`prepare` takes the size, which stands for n in the name, and returns what is timed."""
 
-    def watch() -> None:
-        while not done.wait(0.05):
-            with contextlib.suppress(psutil.Error):
-                sizes.append(
-                    sum(
-                        p.memory_info().rss
-                        for p in [me, *me.children()]
-                        if p is me or p.exe() != me.exe()
-                    )
-                )
-
-    threading.Thread(target=watch, daemon=True).start()
-    found, seconds = timed(call)
-    done.set()
-    return (
-        found if isinstance(found, tuple) else None,
-        seconds,
-        max(*sizes, me.memory_info().rss) >> 20,
-    )
+    name: str
+    usual: int
+    prepare: Callable[[int], Callable[[], Any]]
 
 
-def _signal(*shape: int) -> np.ndarray:
-    f = (
-        20 * pywt.data.demo_signal("Doppler", shape[0])
-        if len(shape) == 1
-        else pywt.data.camera() / 15
-    )
-    return f + np.random.default_rng(7).standard_normal(f.shape)
+def _means(n: int) -> dict[str, Any]:
+    return {"x": sparse_means(n, SEED)}
 
 
-def _design(n: int, p: int, binary: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    X, y = designs.independent(n, p)
-    return X, y > 0 if binary else y
+def _table(n: int) -> dict[str, Any]:
+    se = np.exp(np.random.default_rng(SEED).normal(0, 0.7, n))
+    return {"x": se * sparse_means(n, SEED), "sigma": se}
 
 
-def _frame(n: int) -> tuple[str, pd.DataFrame]:
-    X, y = designs.independent(n, 4)
+def _curve(n: int) -> np.ndarray:
+    return 20 * pywt.data.demo_signal("Doppler", n)[:n]
+
+
+def _noise(*shape: int) -> np.ndarray:
+    return np.random.default_rng(SEED).standard_normal(shape)
+
+
+def _signal(n: int) -> dict[str, Any]:
+    return {"y": _curve(n) + _noise(n)}
+
+
+def _image(pixels: int, *channels: int) -> np.ndarray:
+    side = round(pixels**0.5)
+    f = np.tile(pywt.data.camera() / 15, (4, 4))[:side, :side]
+    return (f + _noise(*channels, side, side)).T
+
+
+def _rows(n: int, p: int = 50, family: str = "gaussian") -> dict[str, Any]:
+    X, y = designs.of_family(family, n, p, SEED)
+    trials = {"trials": designs.TRIALS} if family == "binomial" else {}
+    return {"X": X, "y": y, "family": family} | trials
+
+
+def _sparse(n: int) -> dict[str, Any]:
+    X = scipy.sparse.random_array((n, 1000), density=0.01, rng=SEED).tocsc()
+    return {"X": X, "y": X[:, :3] @ [8, -6, 4] + _noise(n)}
+
+
+def _formula(n: int) -> dict[str, Any]:
+    X, y = designs.independent(n, 4, SEED)
     table = pd.DataFrame(X, columns=list("abcx")).assign(site=np.arange(n) % 8, y=y)
-    return "y ~ a * b + c * C(site) + bs(x, df=8)", table
+    return {"X": "y ~ a * b + c * C(site) + bs(x, df=8)", "y": table}
 
 
-def _unequal(n: int) -> Callable[[], Any]:
-    se = np.exp(np.random.default_rng(7).normal(0, 0.7, n))
-    return partial(_with_estimates, ah.normal_means, se * sparse_means(n), sigma=se)
+def _fit(function: Callable[..., Any], make: Callable[[int], dict], **options: Any) -> Callable:
+    """A default fit, with its estimates."""
+
+    def prepare(n: int) -> Callable[[], Any]:
+        given = make(n) | options
+        return lambda: ah.estimates(function(**given, seed=1))
+
+    return prepare
 
 
-def _with_estimates(fit: Callable[..., Any], *data: Any, **options: Any) -> None:
-    ah.estimates(fit(*data, seed=1, progress=False, **options))
+def _after(call: Callable[..., Any], function: Callable[..., Any], make: Callable) -> Callable:
+    """A call on a result."""
+    return lambda n: partial(call, function(**make(n), seed=1))
 
 
-def _cases() -> dict[str, Case]:
-    def fit(function: Callable[..., Any], make: Callable[[], Any], **options: Any) -> Case:
-        return lambda: partial(_with_estimates, function, *make(), **options)
+def _drawn(plot: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *arguments: np.ravel(plot(*arguments))[0].figure.canvas.draw()
 
-    def after(
-        call: Callable[..., Any], function: Callable[..., Any], make: Callable[[], Any]
-    ) -> Case:
-        return lambda: partial(call, function(*make(), seed=1, progress=False))
 
-    def means(n: int) -> Callable[[], Any]:
-        return lambda: [sparse_means(n)]
+def _of_means() -> list[Call]:
+    fit, after = partial(_fit, ah.normal_means), partial(_after, function=ah.normal_means)
+    return [
+        Call("n means", 1000, fit(_means)),
+        Call("n means", 10**6, fit(_means)),
+        Call("n means, horseshoe", 10_000, fit(_means, prior="horseshoe")),
+        Call("n means, nonparametric", 10_000, fit(_means, prior="nonparametric")),
+        Call("n means with standard errors", 10_000, fit(_table)),
+        Call("the same with `df`", 10_000, fit(_table, df=6)),
+        Call(
+            "n means in 20 groups",
+            10_000,
+            fit(lambda n: _means(n) | {"groups": np.arange(n) % 20}),
+        ),
+        Call(
+            "reading the draws of n means",
+            600,
+            after(lambda idata: idata["posterior"]["theta"].to_numpy(), make=_means),
+        ),
+        Call(
+            "`select` with `threshold`", 10_000, after(partial(ah.select, threshold=2), make=_table)
+        ),
+        Call(
+            "`predict` for n estimates",
+            10_000,
+            lambda n: partial(
+                ah.predict,
+                ah.normal_means(**_table(1000)),
+                _table(n)["x"],
+                sigma=_table(n)["sigma"],
+            ),
+        ),
+        Call("`plot_estimates`", 10_000, after(_drawn(ah.plot_estimates), make=_table)),
+        Call("`plot_marginal`", 10_000, after(_drawn(ah.plot_marginal), make=_table)),
+        Call("`prior_draws`, n of them", 4000, lambda n: partial(ah.prior_draws, "anhib", n)),
+    ]
 
-    def drawn(plot: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *arguments: plot(*arguments).figure.canvas.draw()
 
-    cases = {f"means, {n:,}": fit(ah.normal_means, means(n)) for n in (100, 4096, 10**6, 10**7)}
-    for prior in ("horseshoe", "laplace", "gdp", "spike_and_slab", "regularized_horseshoe"):
-        cases[f"means, 100,000, {prior}"] = fit(ah.normal_means, means(10**5), prior=prior)
-    cases |= {f"means, {n:,} unequal errors": partial(_unequal, n) for n in (1000, 10**5)}
-    for shape in ((256,), (4096,), (2**20,), (512, 512)):
-        cases[f"wavelet, {' × '.join(f'{n:,}' for n in shape)}"] = fit(
-            ah.wavelet, lambda s=shape: [_signal(*s)]
-        )
-    for n, p in ((1000, 50), (10**5, 50), (100, 500)):
-        cases[f"regression, {n:,} × {p}"] = fit(ah.regression, partial(_design, n, p))
-    for n, p in ((200, 20), (2000, 20)):
-        cases[f"logistic, {n:,} × {p}"] = fit(
-            ah.regression, partial(_design, n, p, True), family="bernoulli"
-        )
-    for n in (100, 10**6):
-        for name, call in (
-            ("estimates", ah.estimates),
-            ("select", ah.select),
-            ("plot_estimates", drawn(ah.plot_estimates)),
-        ):
-            cases[f"`{name}`, {n:,}"] = after(call, ah.normal_means, means(n))
-    for n in (200, 10**5):
-        cases[f"formula, {n:,} rows"] = fit(ah.regression, partial(_frame, n))
-    small = partial(_design, 100, 20)
-    for n in (100, 10**5):
-        cases[f"`predict`, {n:,} × 20"] = after(
-            lambda idata, n=n: ah.predict(idata, _design(n, 20)[0]), ah.regression, small
-        )
-    for n in (100, 3000):
-        cases[f"`compare`, four priors, {n:,}"] = lambda n=n: partial(
-            ah.compare, sparse_means(n), seed=1
-        )
-    return cases | {
-        "`plot_signal`, 65,536": after(drawn(ah.plot_signal), ah.wavelet, lambda: [_signal(2**16)]),
-        "`plot_coefficients`, 20": after(drawn(ah.plot_coefficients), ah.regression, small),
-        "`credible_sets`, 500": after(ah.credible_sets, ah.regression, partial(_design, 100, 500)),
-        "`plot_prior`": lambda: partial(drawn(ah.plot_prior), "anhib"),
-        "`plot_shrinkage`": lambda: partial(drawn(ah.plot_shrinkage), "anhib"),
-        "`prior_draws`, 4,000": lambda: partial(ah.prior_draws, "anhib"),
+def _of_signals() -> list[Call]:
+    fit, after = partial(_fit, ah.wavelet), partial(_after, function=ah.wavelet, make=_signal)
+
+    def uneven(n: int) -> dict[str, Any]:
+        kept = np.flatnonzero(np.random.default_rng(1).random(n) < 0.8)
+        return {"y": pd.Series(_signal(n)["y"][kept], kept)}
+
+    noises = {
+        "AR(0.7) noise": lambda n: scipy.signal.lfilter([0.7], [1, -0.7], _noise(n)),
+        "varying noise": lambda n: np.geomspace(0.5, 2, n) * _noise(n),
     }
+    return [
+        Call("a signal of n points", 4096, fit(_signal)),
+        *(
+            Call(f"the same in {name}", 4096, fit(lambda n, e=noise: {"y": _curve(n) + e(n)}))
+            for name, noise in noises.items()
+        ),
+        Call("the same with gaps", 4096, fit(uneven)),
+        Call(
+            "n counts",
+            4096,
+            fit(
+                lambda n: {"y": np.random.default_rng(SEED).poisson(12 + _curve(n))},
+                family="poisson",
+            ),
+        ),
+        Call("an image of n pixels", 512**2, fit(lambda n: {"y": _image(n)})),
+        Call("the same in colour", 256**2, fit(lambda n: {"y": _image(n, 3)}, channel_axis=2)),
+        Call(
+            "reading the draws of n points",
+            1024,
+            after(lambda idata: idata["posterior"]["f"].to_numpy()),
+        ),
+        Call("`plot_signal`", 4096, after(_drawn(ah.plot_signal))),
+    ]
 
 
-def every_call() -> list[pd.DataFrame]:
+def _of_regression() -> list[Call]:
+    fit = partial(_fit, ah.regression)
+    after = partial(_after, function=ah.regression, make=partial(_rows, 100))
+    return [
+        Call("regression, n × 10", 100, fit(partial(_rows, p=10))),
+        Call("regression, 100 × n", 200, fit(partial(_rows, 100))),
+        *(Call(f"{name}, n × 50", 500, fit(partial(_rows, family=name))) for name in FAMILIES),
+        Call("logistic, n × 20", 200, fit(partial(_rows, p=20, family="bernoulli"))),
+        Call(
+            "the same, horseshoe",
+            200,
+            fit(partial(_rows, p=20, family="bernoulli"), prior="horseshoe"),
+        ),
+        Call(
+            "groups of five, 100 × n",
+            100,
+            fit(lambda p: _rows(100, p) | {"groups": np.arange(p) // 5}),
+        ),
+        Call("sparse, n × 1,000", 2000, fit(_sparse)),
+        Call("a formula, n rows", 1000, fit(_formula)),
+        Call(
+            "`predict`, n × 50",
+            10_000,
+            lambda n: partial(ah.predict, ah.regression(**_rows(200), seed=1), _rows(n)["X"]),
+        ),
+        Call("`credible_sets`, 100 × n", 100, after(ah.credible_sets)),
+        Call("`plot_coefficients`, 100 × n", 50, after(_drawn(ah.plot_coefficients))),
+    ]
+
+
+def _of_other_interfaces() -> list[Call]:
+    def estimator(kind: type, family: str) -> Callable:
+        def prepare(n: int) -> Callable[[], Any]:
+            X, y = designs.of_family(family, n, 50, SEED)
+            return lambda: kind(random_state=1).fit(X, y).predict(X)
+
+        return prepare
+
+    def design(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        theta = np.repeat([5.0, 0], [10, 190])
+        return theta + rng.standard_normal(200), theta
+
+    def from_r(job: str, make: Callable[[int], np.ndarray]) -> Callable:
+        return lambda n: partial(peers.in_r, "cmdstanr", make(n), job)
+
+    return [
+        Call("`ShrinkageRegressor`, n × 50", 500, estimator(ShrinkageRegressor, "gaussian")),
+        Call("`ShrinkageClassifier`, n × 50", 500, estimator(ShrinkageClassifier, "bernoulli")),
+        Call("`compare`, n means", 300, lambda n: partial(ah.compare, _means(n)["x"], seed=1)),
+        Call(
+            "`compare`, n × 50",
+            200,
+            lambda n: partial(ah.compare, *designs.independent(n, 50, SEED), seed=1),
+        ),
+        Call("`study`, n fits of 200 means", 4, lambda n: partial(ah.study, design, "anhib", n)),
+        Call("R: n means", 100, from_r("means", lambda n: _means(n)["x"][:, None])),
+        Call("R: a signal of n points", 128, from_r("wavelet", lambda n: _signal(n)["y"][:, None])),
+        Call(
+            "R: regression, n × 10",
+            100,
+            from_r("regression", lambda n: np.column_stack(designs.independent(n, 10, SEED))),
+        ),
+    ]
+
+
+def _case(prepare: Callable, n: int) -> Callable[[], None]:
+    call = prepare(n)
+
+    def without_its_result() -> None:
+        call()
+
+    return without_its_result
+
+
+def every_call(containing: str = "") -> list[pd.DataFrame]:
+    """Each call runs once untimed, so that it finds its programs built and its modules loaded."""
     rows = []
-    for name, case in _cases().items():
-        _, seconds, memory = in_new_process(case)
-        rows.append({"call": name, "seconds": round(seconds, 2), "peak MB": memory})
-        print(rows[-1], flush=True)
-    first_fit = "import anhib_stan; anhib_stan.normal_means([0, 9], sigma=1)"
-    with tempfile.TemporaryDirectory() as empty:
-        environment = {k: v for k, v in os.environ.items() if k != "CMDSTAN"} | {
-            "ANHIB_STAN_CACHE": empty
-        }
-        for name, code in {
-            "import": "import anhib_stan",
-            "import, download, compile and first fit": first_fit,
-            "import and first fit, compiled already": first_fit,
-        }.items():
-            seconds = timed(
-                subprocess.run, [sys.executable, "-c", code], env=environment, check=True
-            )[1]
-            rows.append({"call": name, "seconds": round(seconds, 2), "peak MB": ""})
+    for name, n, prepare in _of_means() + _of_signals() + _of_regression() + _of_other_interfaces():
+        if containing in name:
+            cases = [partial(_case, prepare, size) for size in (n, n, 10 * n)]
+            _, usual, large = in_new_process(*cases)
+            rows.append(
+                {"call": name, "n": f"{n:,}"}
+                | {"seconds": round(usual.seconds, 2), "MB": usual.megabytes}
+                | {"seconds at 10n": round(large.seconds, 2), "MB at 10n": large.megabytes}
+            )
+            print(rows[-1], flush=True)
+    return [pd.DataFrame(rows)]
+
+
+def first_fits() -> list[pd.DataFrame]:
+    """The seconds of a whole Python process, with empty caches and then with full ones."""
+    data = (
+        "import numpy as np, anhib_stan as ah; X = np.random.default_rng(1).normal(size=(100, 201))"
+    )
+    fits = {
+        "100 means": "ah.normal_means(X[:, 0])",
+        "regression, 100 × 10 (NUTS)": "ah.regression(X[:, :10], X[:, 0] + X[:, -1])",
+        "regression, 100 × 200 (Gibbs)": "ah.regression(X[:, :-1], X[:, 0] + X[:, -1])",
+    }
+    rows = []
+    for name, fit in fits.items():
+        rows.append({"fit": name})
+        with tempfile.TemporaryDirectory() as empty:
+            variables = os.environ | dict.fromkeys(["ANHIB_STAN_CACHE", "NUMBA_CACHE_DIR"], empty)
+            for stage, code in {
+                "download": "from anhib_stan.backend import toolchain; toolchain.find_cmdstan()",
+                "first fit": f"{data}; {fit}",
+                "second": f"{data}; {fit}",
+            }.items():
+                command = [sys.executable, "-c", code]
+                rows[-1][stage] = round(
+                    timed(subprocess.run, command, env=variables, check=True)[1], 1
+                )
     return [pd.DataFrame(rows)]

@@ -2,15 +2,12 @@
 
 from functools import partial
 
-import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
-import pywt
 
 import anhib_stan as ah
 
 from . import peers
-from .measure import OUTPUT, ours, race, sparse_means, timed
+from .measure import ours, race, sparse_means, timed
 
 # Our "horseshoe, Jeffreys" is the very model that the peers sample.
 OURS = {
@@ -37,33 +34,15 @@ def speed() -> list[pd.DataFrame]:
     return [pd.DataFrame(rows)]
 
 
-def scaling() -> list[pd.DataFrame]:
-    """The seconds for a fit and its estimates, against size."""
-    rng = np.random.default_rng(7)
-
-    def signal(n: int) -> np.ndarray:
-        return 20 * pywt.data.demo_signal("Doppler", n)[:n] + rng.standard_normal(n)
-
-    def tall(n: int) -> tuple[np.ndarray, np.ndarray]:
-        X = rng.standard_normal((n, 50))
-        return X, X[:, :3] @ [2, -1, 0.5] + rng.standard_normal(n)
-
-    fits = {
-        "normal means": (ah.normal_means, lambda n: [sparse_means(n)]),
-        "wavelet": (ah.wavelet, lambda n: [signal(n)]),
-        "regression, p = 50": (ah.regression, tall),
-    }
+def against_ashr() -> list[pd.DataFrame]:
+    """The seconds for a default fit and its estimates: the median over five data sets."""
+    ah.estimates(ah.normal_means(sparse_means(100)))
     rows = []
-    for n in (100, 100, 1000, 10_000, 100_000, 1_000_000):
-        rows.append({"n": n})
-        for name, (fit, make) in fits.items():
-            data = make(n)
-            idata, seconds = timed(fit, *data, seed=1, progress=False)
-            rows[-1][name] = seconds + timed(ah.estimates, idata)[1]
-        if found := peers.ashr(sparse_means(n)[:, None]):
-            rows[-1]["ashr"] = found[1]
-    # The first row only warmed up.
-    table = pd.DataFrame(rows[1:])
-    table.plot(x="n", loglog=True, marker="o", ylabel="seconds", grid=True, figsize=(6.5, 4))
-    plt.savefig(OUTPUT / "scaling.png", dpi=100, bbox_inches="tight")
-    return [table]
+    for n in (100, 1000, 3000, 10_000, 30_000, 100_000):
+        for seed in range(5):
+            x = sparse_means(n, seed)
+            idata, seconds = timed(ah.normal_means, x, seed=seed, progress=False)
+            rows.append({"n": n, "ours": seconds + timed(ah.estimates, idata)[1]})
+            if found := peers.ashr(x[:, None]):
+                rows[-1]["ashr"] = found[1]
+    return [pd.DataFrame(rows).groupby("n").median().reset_index()]

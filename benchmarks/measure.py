@@ -48,7 +48,15 @@ def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[An
 
 def ours(fit: Callable[..., Result], *data: Any, **options: Any) -> Chains:
     """The whole Python call, judged on every hyperparameter, sigma, and beta or the kept means."""
-    idata, seconds = timed(fit, *data, progress=False, **options)
+
+    def with_draws() -> Result:
+        idata = fit(*data, progress=False, **options)
+        # Draws of the means are made when they are first read.
+        for values in idata["posterior"].values():
+            values.to_numpy()
+        return idata
+
+    idata, seconds = timed(with_draws)
     posterior = idata["posterior"].isel(unit=slice(KEPT_MEANS), missing_dims="ignore")
     parts = [values.to_numpy().reshape(*values.shape[:2], -1) for values in posterior.values()]
     return Chains(np.concatenate(parts, 2), seconds, int(idata["sample_stats"]["diverging"].sum()))

@@ -11,8 +11,8 @@ import anhib_stan as ah
 from anhib_stan.linear.families import FAMILIES
 
 from . import designs, peers, regression_peers
-from .calls import in_new_process
 from .measure import Chains, ours, race, regression_data
+from .memory import in_new_process
 
 _BRMS_FAMILIES = {"student_t": "student", "negative_binomial": "negbinomial"}
 
@@ -89,7 +89,7 @@ def large_case(name: str, prior: str) -> dict[str, Any] | None:
         (fit,) = _ours(data, prior, family=family).values()
         return partial(fit, 1)
 
-    chains, _, memory = in_new_process(prepare)
+    ((chains, _, memory),) = in_new_process(prepare)
     row = chains and {"data": name, "prior": prior} | chains.row() | {"peak MB": memory}
     print(row, flush=True)
     return row
