@@ -148,6 +148,11 @@ def test_draws_of_each_value_wait_until_they_are_read(fit, name, sparse, monkeyp
         patch.setattr(Deferred, "array", property(lambda _: pytest.fail("read too early")))
         idata = fit(x, "horseshoe", se, seed=1)
         ah.estimates(idata), arviz.summary(idata, var_names=["tau"])
+        if name == "theta":
+            ah.select(idata), ah.predict(idata, [3], sigma=1), ah.prior_draws(idata)
+            ah.plot_estimates(idata), ah.plot_marginal(idata), ah.plot_prior(idata)
+        else:
+            ah.shrinkage_by_level(idata), ah.plot_signal(idata), ah.plot_noise(idata)
     x[:], se[:] = 0, 9
     for group in reversed(expected):
         assert idata[group].equals(expected[group])

@@ -67,7 +67,8 @@ def normal_means(
         moderate: Whether errors with `df` are first pulled towards each other.
         bands: Whether the prior may vary with the standard error, if the data show that it does.
         keep_draws: Whether to keep draws of theta and the pointwise log-likelihood. By default
-            they are kept up to 25 million numbers each. `estimates` does not need them.
+            they are kept up to 25 million numbers each. They are made when first read, and
+            `estimates` does not need them.
         progress: Whether long work shows a progress bar.
         options: Passed to CmdStanPy's `sample`.
     """

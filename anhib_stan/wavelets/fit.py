@@ -66,7 +66,8 @@ def wavelet(
         family: "gaussian", or "poisson" for counts, whose rate is f.
         channel_axis: The axis of y that holds channels, such as the colours of an image.
         keep_draws: Whether to keep draws of f and the pointwise log-likelihood. By default they
-            are kept up to 25 million numbers each. `estimates` does not need them.
+            are kept up to 25 million numbers each. They are made when first read, and
+            `estimates` does not need them.
         progress: Whether long work shows a progress bar.
         options: Passed to CmdStanPy's `sample`.
     """
