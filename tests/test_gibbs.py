@@ -1,6 +1,7 @@
 """The Gibbs sampler, against its own joint distribution, enumeration, a grid and NUTS."""
 
 import dataclasses
+import functools
 import itertools
 import os
 import shutil
@@ -97,12 +98,14 @@ def test_agrees_with_long_nuts_runs(name, rng):
     if name == "spike_and_slab":
         pytest.skip("NUTS has no exact spike; enumeration tests it")
     for X, y in (correlated(rng, 40, 8), correlated(rng, 15, 20)):
-        assert_agree(
-            *(
-                ah.regression(X, y, name, sampler=sampler, draws=2500, seed=1)
-                for sampler in ("nuts", "gibbs")
-            )
-        )
+        fit = functools.partial(ah.regression, X, y, name, draws=2500, seed=1)
+        if name == "normal_jeffreys" and X.shape[1] > len(X):
+            # A limit that docs/regression.md states: NUTS diverges now and then, and says so.
+            with pytest.warns(ah.ConvergenceWarning, match=r"converged: \d of 10000 transitions"):
+                nuts = fit(sampler="nuts")
+        else:
+            nuts = fit(sampler="nuts")
+        assert_agree(nuts, fit(sampler="gibbs"))
 
 
 def test_spike_and_slab_matches_enumeration(rng):
