@@ -28,8 +28,6 @@ class Signals(NamedTuple):
     # The share of values that are clear of the noise, kept above 0, and their typical size.
     share: np.ndarray
     size: np.ndarray
-    # How many values are so far out that no noise or shoulder of a prior could pass for them.
-    far: np.ndarray
     # The mean and the largest size of all values, plus 1.
     mean_size: np.ndarray
     largest: np.ndarray
@@ -82,8 +80,7 @@ class Prior:
     def starts(self, signals: Signals) -> list[Start]:
         """Where chains should start: once near each mode that the posterior may have.
 
-        The likeliest comes first. With none, Stan starts at random. With several, the modes that
-        they lead to are weighed.
+        With none, Stan starts at random. With several, the modes that they lead to are weighed.
         """
         return []
 
@@ -116,23 +113,22 @@ class ANHIB(Prior):
     tau: float | None = None
 
     def starts(self, signals: Signals) -> list[Start]:
-        """Far signals fit a small tau with very heavy tails, and also a tau of their own size with
-        a tiny b. The prior on a + b leaves a deep valley between the two.
+        """Signals fit a tiny tau with very heavy tails, and also a tau of their typical or their
+        largest size with a tiny b. Far signals, or many, leave deep valleys between these.
         """
-
-        # The values of a and of the small tau are typical of each mode on simulated data.
-        def start(large: np.ndarray) -> Start:
-            return {
-                "a": np.where(large, 0.9, 0.4),
-                "signal_log_odds": np.log(signals.share) - large * np.log(signals.size) / 2,
-                "tau_learned": np.where(large, signals.size, 0.3),
-            }
-
         if self.tau is not None:
             return []
-        # From about seven far signals up, the large tau usually has more of the mass.
-        likelier = signals.far >= 7
-        return [start(likelier), start(~likelier)] if signals.far.any() else [start(likelier)]
+        odds, one = np.log(signals.share), np.ones_like(signals.share)
+        # The values are typical of each mode on simulated data. The second is for weak signals.
+        return [
+            {"a": a * one, "signal_log_odds": log_odds * one, "tau_learned": tau * one}
+            for a, log_odds, tau in [
+                (0.4, odds, 0.1),
+                (1.0, 0.0, 2.0),
+                (0.9, odds - np.log(signals.size) / 2, signals.size),
+                (1.1, odds, signals.largest / 2),
+            ]
+        ]
 
 
 @dataclass(frozen=True)

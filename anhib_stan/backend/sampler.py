@@ -214,6 +214,32 @@ class Sampler:
             return _read(fit, options.get("max_treedepth") or _STANS_MAX_TREEDEPTH, unconstrained)
 
 
+def climb(
+    stan_file: Path, setup: str, data: Mapping[str, Any], starts: Iterable[Mapping[str, Any]]
+) -> list[tuple[float, dict[str, Any]]]:
+    """From each start, the log density that NUTS follows at its peak, and the variables there."""
+    model = _load(executable(stan_file, setup))
+    with _scratch_folder() as folder, _cmdstanpy_silenced():
+        cmdstanpy.write_stan_json(str(folder / "data.json"), data)
+        fits = [
+            model.optimize(
+                folder / "data.json",
+                inits=start,
+                jacobian=True,
+                algorithm="lbfgs",
+                seed=0,
+                # These are relative to the log density, and stop short once it is in the millions.
+                tol_rel_obj=10,
+                tol_rel_grad=10,
+                sig_figs=12,
+                require_converged=False,
+                output_dir=folder / str(number),
+            )
+            for number, start in enumerate(starts)
+        ]
+        return [(fit.optimized_params_dict["lp__"], fit.stan_variables()) for fit in fits]
+
+
 def log_densities(
     stan_file: Path, setup: str, data: Mapping[str, Any], points: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

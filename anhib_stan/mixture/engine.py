@@ -11,14 +11,13 @@ from ..backend.sampler import Run, Sampler
 from ..priors import Prior, Problem, Signals
 from .modes import ModalModel
 from .normals import Mixture
+from .peaks import NEGLIGIBLE_DROP, find_peaks
 
 MAX_NOISE_UNITS = 1e30
 # Beyond this many values, a frequency table is quicker to hand to Stan than the values.
 _TABULATE_FROM = 2000
-# A value this many standard errors out is taken for a signal, and this many for a far one.
-_CLEAR, _FAR = 4.5, 12.0
-# From this many far signals, one of ANHIB's modes had all the mass on the benchmarks' data.
-_FAR_TO_SETTLE_MODES = 20
+# A value this many standard errors out is taken for a signal.
+_CLEAR = 4.5
 
 
 class Group(NamedTuple):
@@ -52,12 +51,16 @@ def sample_groups(
         check_reach(group.z)
     tables = [tabulate(group) for group in groups]
     size = max(1, round(sum(table[2].sum() for table in tables)))
-    data = prior.stan_data(problem or Problem(size, size))
-    data |= means_data(tables, learn_sigma, learn_center)
+    constants = prior.stan_data(problem or Problem(size, size))
+    data = constants | means_data(tables, learn_sigma, learn_center)
     names = [*prior.learned, *["sigma"] * learn_sigma, *["center"] * learn_center]
-    signals = find_signals(tables)
-    one_sided = bool(signals.far.min() >= _FAR_TO_SETTLE_MODES)
-    model = ModalModel(prior.stan_file, data, prior.starts(signals), names, sampler, one_sided)
+    starts = [] if "inits" in sampler.options else prior.starts(find_signals(tables))
+    if len(starts) > 1:
+        alone = [data] if len(tables) == 1 else [constants | means_data([t]) for t in tables]
+        # A group on its own holds a shared sigma or centre fixed, so its heights rule nothing out.
+        held = len(tables) > 1 and (learn_sigma or learn_center)
+        starts = find_peaks(prior.stan_file, alone, starts, np.inf if held else NEGLIGIBLE_DROP)
+    model = ModalModel(prior.stan_file, data, starts, names, sampler)
     run = sampler.converge(
         model.sample, lambda drawn: {name: drawn[name] for name in names}, adapt_delta, retry
     )
@@ -115,7 +118,6 @@ def find_signals(tables: Sequence[np.ndarray]) -> Signals:
         return [
             (clear.sum() + 1) / (count.sum() + 1),
             np.exp(np.average(np.log1p(size), weights=clear)),
-            count @ (size > _FAR * se),
             np.average(size, weights=count) + 1,
             size.max() + 1,
         ]

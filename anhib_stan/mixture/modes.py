@@ -52,8 +52,6 @@ class ModalModel:
     # The variables whose convergence matters.
     watched: Sequence[str]
     sampler: Sampler
-    # Whether the first start's mode is expected to have all the mass. This affects only the speed.
-    one_sided: bool
 
     @property
     def groups(self) -> int:
@@ -62,15 +60,11 @@ class ModalModel:
     def sample(self, **tuning: Any) -> Run:
         """One run that visits each mode in proportion to its mass."""
         sampler, starts = self.sampler, list(self.starts)
-        if len(starts) < 2 or "inits" in sampler.options:
+        if len(starts) < 2:
             return self._run(sampler, **tuning, **({"inits": starts[0]} if starts else {}))
         tuning["unconstrained"] = True
-        # With several groups, some would nearly always lose half their draws to a light mode.
-        shared_out = self.groups == 1 and not self.one_sided and sampler.chains >= len(starts)
-        inits = (starts * sampler.chains)[: sampler.chains] if shared_out else starts[0]
-        runs = [self._run(sampler, inits=inits, **tuning)]
-        if not shared_out:
-            runs += [self._scout(start, tuning["adapt_delta"]) for start in starts[1:]]
+        runs = [self._run(sampler, inits=starts[0], **tuning)]
+        runs += [self._scout(start, tuning["adapt_delta"]) for start in starts[1:]]
         for number in range(len(starts) + 1):
             draws = _joined(runs)
             modes = self._modes(draws)
