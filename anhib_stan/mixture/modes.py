@@ -126,13 +126,17 @@ class ModalModel:
     def _start_where_short(self, draws: _Draws, modes: dict[int, list[_Mode]]) -> Start:
         """A start in each group's mode that most lacks draws; nothing if none lacks any."""
 
-        def lack(mode: _Mode) -> float:
+        def lack(group: int, mode: _Mode) -> float:
+            # Chains that were tuned in another mode move slowly here, and more draws mend that.
+            if self.sampler.is_ample and self._faults(draws, group, mode):
+                return np.inf
             return mode.weight * self.sampler.total_draws / len(mode.rows)
 
-        shortest = {group: max(found, key=lack) for group, found in modes.items()}
+        lacks = {group: [lack(group, mode) for mode in found] for group, found in modes.items()}
         # Up to a tenth of a mode's draws may be used twice.
-        if max(map(lack, shortest.values())) <= 1.1:
+        if max(map(max, lacks.values())) <= 1.1:
             return {}
+        shortest = {group: found[np.argmax(lacks[group])] for group, found in modes.items()}
         rows = {group: mode.rows[-1:] for group, mode in shortest.items()}
         names = {coordinate.split(".")[0] for coordinate in draws.unconstrained}
         return {name: self._spliced(draws.variables[name], rows)[0] for name in names}
@@ -153,7 +157,8 @@ class ModalModel:
             chosen = rng.choice(len(modes[group]), size, p=[mode.weight for mode in modes[group]])
             rows[group] = np.empty(size, int)
             for at, mode in enumerate(modes[group]):
-                rows[group][chosen == at] = np.resize(mode.rows, np.sum(chosen == at))
+                spread = np.linspace(0, len(mode.rows), np.sum(chosen == at), False, dtype=int)
+                rows[group][chosen == at] = mode.rows[spread]
                 matters[mode.rows] &= mode.weight > _NEGLIGIBLE_WEIGHT
         leading = next(iter(rows.values()))
         matters[np.concatenate(list(rows.values()))] = True
