@@ -258,6 +258,14 @@ class SpikeAndSlab(Prior):
     inclusion: float | None = field(default=None, metadata={"bounds": (0, 1)})
     tau: float | None = None
 
+    def starts(self, signals: Signals) -> list[Start]:
+        """Among signals of several sizes, the slab may fit them all or only the largest."""
+        if self.tau is not None:
+            return []
+        start = {"inclusion_learned": signals.share / 2} if self.inclusion is None else {}
+        sizes = (signals.mean_size, signals.size, signals.largest / 2)
+        return [start | {"tau_learned": size} for size in sizes]
+
 
 @dataclass(frozen=True)
 class RegularizedHorseshoe(Prior):

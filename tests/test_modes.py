@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+import pywt
 import textbook
 from conftest import exhaustive
 from scipy import special, stats
@@ -14,11 +15,6 @@ from anhib_stan.mixture.engine import Group, sample_groups
 from anhib_stan.mixture.valleys import find_modes, log_mass
 
 CHAINS = np.repeat(np.arange(6), 1000)
-
-
-class Reversed(ah.ANHIB):
-    def starts(self, signals):
-        return super().starts(signals)[::-1]
 
 
 def spikes(count, size, rng):
@@ -65,16 +61,16 @@ def test_each_group_gets_its_own_shares(learn_center, rng):
     assert not run.faults
 
 
-def test_the_weights_are_stored_and_do_not_depend_on_the_order_of_starts(rng):
+def test_the_weights_are_stored_and_need_only_one_chain(rng):
     x = spikes(10, 1e4, rng)
-    modes = ah.normal_means(x, Reversed(), sigma=1, seed=1, chains=1, draws=2000)["modes"]
+    modes = ah.normal_means(x, sigma=1, seed=1, chains=1, draws=2000)["modes"]
     share = textbook.anhib_on_a_grid(x, tau_above=np.e)[0]
     assert float(modes["weight"][int(np.argmax(modes["tau"].to_numpy()))]) == pytest.approx(
         share, abs=0.04
     )
 
 
-@pytest.mark.parametrize("fault", ["R-hat of tau within a mode", "40 more that were not kept"])
+@pytest.mark.parametrize("fault", ["R-hat of tau within a mode", "more that were not kept"])
 def test_mixing_hides_no_fault(fault, rng, monkeypatch):
     sample = Sampler.sample
 
@@ -83,9 +79,8 @@ def test_mixing_hides_no_fault(fault, rng, monkeypatch):
         if "R-hat" in fault:
             run.variables["tau"].sort(axis=1)
             return run
-        # The last draws of the lighter mode, of which only the first are needed.
-        diverging = np.zeros_like(run.stats["diverging"])
-        diverging[3, -40:] = run.variables["tau"][3, -40:, 0] < np.e
+        # The lighter mode has too little mass for more than a few of its scouts' draws to be kept.
+        diverging = run.variables["tau"][..., 0] < np.e
         return dataclasses.replace(run, stats=run.stats | {"diverging": diverging})
 
     monkeypatch.setattr(Sampler, "sample", spoiled)
@@ -95,9 +90,36 @@ def test_mixing_hides_no_fault(fault, rng, monkeypatch):
     assert fault in run.faults
 
 
-def test_a_mode_that_was_expected_to_have_all_the_mass_is_still_weighed(rng):
-    x = spikes(25, 300, rng)
-    share = textbook.anhib_on_a_grid(x, tau_above=np.e)[0]
-    for prior in (ah.ANHIB(), Reversed()):
-        tau = ah.normal_means(x, prior, sigma=1, seed=1)["posterior"]["tau"]
-        assert float((tau > np.e).mean()) == pytest.approx(share, abs=0.04)
+@pytest.mark.parametrize("count, size", [(500, 6), (1500, 9), (150, 30)])
+def test_many_signals_leave_no_chain_in_a_mode_without_mass(count, size, rng):
+    x = (np.repeat([size, 0], [count, 5000 - count]) + rng.standard_normal(5000)).round(1)
+    share, means = textbook.anhib_on_a_grid(x, tau_above=1)
+    fit = ah.normal_means(x, sigma=1, seed=1)
+    assert float((fit["posterior"]["tau"] > 1).mean()) == pytest.approx(share, abs=0.01)
+    np.testing.assert_allclose(ah.estimates(fit)["mean"], means, atol=0.05)
+
+
+def test_a_real_signal_with_two_heavy_modes_converges():
+    details = pywt.wavedec(pywt.data.ecg() / 1.87, "sym4", "periodization", 5)[1:]
+    x, valley = np.concatenate(details).round(1), np.exp(3)
+    # So many values leave a narrow ridge, which needs a fine grid.
+    share = textbook.anhib_on_a_grid(x, valley, np.s_[-1.6:0.5:0.03, -5.5:0.5:0.1])[0]
+    for seed in range(3):
+        tau = ah.normal_means(x, sigma=1, seed=seed)["posterior"]["tau"]
+        assert float((tau > valley).mean()) == pytest.approx(share, abs=0.04)
+
+
+def test_a_slab_among_signals_of_two_sizes_takes_the_likelier(rng):
+    x = np.repeat([3000, 5, 0], [400, 4000, 15_600]) + rng.standard_normal(20_000)
+    posterior = ah.normal_means(x, "spike_and_slab", sigma=1, seed=1)["posterior"]
+    # The sizes and counts of x, against a slab that is a t law by quadrature over its variance.
+    sizes, counts = np.unique(np.abs(x).round(1), return_counts=True)
+    u = np.arange(-4, 25, 0.1)
+    weights = special.softmax(stats.invgamma.logpdf(np.exp(u), 5, scale=5) + u)
+    taus, shares = np.geomspace(1, 1e4, 200), np.geomspace(1e-3, 0.99, 200)[:, None]
+    slabs = [
+        weights @ stats.norm.pdf(sizes, 0, np.hypot(1, t * np.exp(u / 2))[:, None]) for t in taus
+    ]
+    fits = [np.log(shares * slab + (1 - shares) * stats.norm.pdf(sizes)) @ counts for slab in slabs]
+    best = taus[np.max(fits, axis=1).argmax()]
+    np.testing.assert_allclose(posterior["tau"].median("draw"), best, rtol=0.06)

@@ -149,12 +149,13 @@ def laplace_under_t_noise(x, se, df):
     return likelihood * ((chance / marginal) @ prior)
 
 
-def anhib_on_a_grid(x, tau_above):
+def anhib_on_a_grid(x, tau_above, log_a_and_b=np.s_[-3.6:0.9:0.15, -16:0.9:0.25]):
     """P(tau > tau_above) and the means, from a grid that reaches where the prior seldom goes."""
     step, u = 0.5, np.arange(-24, 36, 0.5)
-    a, b = np.exp(np.mgrid[-3.6:0.9:0.15, -16:0.9:0.25]).reshape(2, -1, 1)
+    a, b = np.exp(np.mgrid[log_a_and_b]).reshape(2, -1, 1)
     taus = np.exp(np.arange(-7.75, 12, 0.5))
-    kernel = stats.norm.pdf(x, scale=np.sqrt(1 + np.exp(u))[:, None])
+    sizes, index, counts = np.unique(np.abs(x), return_inverse=True, return_counts=True)
+    kernel = stats.norm.pdf(sizes, scale=np.sqrt(1 + np.exp(u))[:, None])
     # The density of M and N, times the Jacobian to log a and log b.
     log_prior = (stats.gamma.logpdf(a + b, 20, scale=1 / 20) + np.log(a * b / (a + b))).ravel()
     evidence, means = [], []
@@ -163,8 +164,9 @@ def anhib_on_a_grid(x, tau_above):
         weight[:, :1] /= -np.expm1(-step * b)
         weight[:, -1:] /= -np.expm1(-step * a)
         marginal = weight @ kernel
-        joint = log_prior + np.log(marginal / weight.sum(axis=1, keepdims=True)).sum(axis=1)
+        joint = log_prior + np.log(marginal / weight.sum(axis=1, keepdims=True)) @ counts
         evidence.append(special.logsumexp(joint) + np.log(tau * stats.halfcauchy.pdf(tau)))
-        means.append(special.softmax(joint) @ (weight * special.expit(u) @ kernel / marginal) * x)
+        kept = special.softmax(joint) @ (weight * special.expit(u) @ kernel / marginal)
+        means.append(kept[index] * x)
     chance = special.softmax(evidence)
     return chance[taus > tau_above].sum(), chance @ means
