@@ -1,7 +1,7 @@
 """Sample hyperparameters whose posterior has modes between which NUTS cannot cross.
 
-Chains begin at each of a prior's starts. Where a valley parts a group's draws, its modes are
-weighed, and the draws are mixed in proportion to their masses.
+Chains begin at the first start, and scouts at the others. Where a valley parts a group's draws, its
+modes are weighed, and the draws are mixed in proportion to their masses.
 """
 
 from collections.abc import Sequence
@@ -59,7 +59,7 @@ class ModalModel:
 
     def sample(self, **tuning: Any) -> Run:
         """One run that visits each mode in proportion to its mass."""
-        sampler, starts = self.sampler, list(self.starts)
+        sampler, starts = self.sampler, self.starts
         if len(starts) < 2:
             return self._run(sampler, **tuning, **({"inits": starts[0]} if starts else {}))
         tuning["unconstrained"] = True
