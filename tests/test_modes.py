@@ -84,9 +84,9 @@ def test_mixing_hides_no_fault(fault, rng, monkeypatch):
         return dataclasses.replace(run, stats=run.stats | {"diverging": diverging})
 
     monkeypatch.setattr(Sampler, "sample", spoiled)
-    run, _ = sample_groups(
-        [Group(spikes(10, 1e4, rng))], ah.ANHIB(), Sampler(4, 1000, 250, 1), retry=False
-    )
+    # Options of the user's own rule out a second try.
+    sampler = Sampler(4, 1000, 250, 1, options={"adapt_delta": 0.9, "thin": 1})
+    run, _ = sample_groups([Group(spikes(10, 1e4, rng))], ah.ANHIB(), sampler)
     assert fault in run.faults
 
 

@@ -41,7 +41,6 @@ def sample_groups(
     learn_center: bool = False,
     adapt_delta: float = 0.9,
     problem: Problem | None = None,
-    retry: bool = True,
 ) -> tuple[Run, list[Mixture]]:
     """One run for all groups, and each group's mixture.
 
@@ -62,7 +61,7 @@ def sample_groups(
         starts = find_peaks(prior.stan_file, alone, starts, np.inf if held else NEGLIGIBLE_DROP)
     model = ModalModel(prior.stan_file, data, starts, names, sampler)
     run = sampler.converge(
-        model.sample, lambda drawn: {name: drawn[name] for name in names}, adapt_delta, retry
+        model.sample, lambda drawn: {name: drawn[name] for name in names}, adapt_delta
     )
     mixtures = read_mixtures(run, len(groups))
     for mixture, table in zip(mixtures, tables, strict=True):
