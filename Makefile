@@ -3,6 +3,8 @@ BIN := .venv/bin
 # The folder with the public data sets. What needs a missing file is skipped.
 DATA ?= ../shared/data
 export ANHIB_STAN_DATA := $(abspath $(DATA))
+# Two workers fill two cores, and BLAS's own threads then cost a tenth of the time.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 .PHONY: demo test test-all lint format paper bench notebooks
 
@@ -10,10 +12,11 @@ demo: .venv/base
 	$(BIN)/python -m anhib_stan demo
 
 test: .venv/dev
-	$(BIN)/pytest -n 2 --dist worksteal -m "not exhaustive"
+	$(PYTEST) -m "not exhaustive"
 
 test-all: .venv/dev
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(PYTEST)
+	$(MAKE) paper QUICK=1
 
 lint: .venv/dev
 	$(BIN)/ruff check
