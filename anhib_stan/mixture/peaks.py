@@ -9,8 +9,9 @@ import numpy as np
 from ..backend.sampler import climb
 from ..priors import Start
 
-# In log density. ANHIB's lower peak is the wider, but on simulated data by under 5 of these.
-NEGLIGIBLE_DROP = 15.0
+# In log density. On simulated data, a peak this far down made up at most 3 of it by its width,
+# which leaves it a thousandth of the mass.
+NEGLIGIBLE_DROP = 10.0
 _SHARED_PARAMETERS = ("shift", "log_scale")
 
 
