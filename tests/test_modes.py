@@ -17,6 +17,11 @@ from anhib_stan.mixture.valleys import find_modes, log_mass
 CHAINS = np.repeat(np.arange(6), 1000)
 
 
+class Reversed(ah.ANHIB):
+    def starts(self, signals):
+        return super().starts(signals)[::-1]
+
+
 def spikes(count, size, rng):
     return np.repeat([size, 0], [count, 100 - count]) + rng.standard_normal(100)
 
@@ -61,18 +66,18 @@ def test_each_group_gets_its_own_shares(learn_center, rng):
     assert not run.faults
 
 
-def test_the_weights_are_stored_and_need_only_one_chain(rng):
+def test_the_weights_are_stored_and_do_not_depend_on_the_order_of_starts(rng):
     x = spikes(10, 1e4, rng)
-    modes = ah.normal_means(x, sigma=1, seed=1, chains=1, draws=2000)["modes"]
+    modes = ah.normal_means(x, Reversed(), sigma=1, seed=1, chains=1, draws=2000)["modes"]
     share = textbook.anhib_on_a_grid(x, tau_above=np.e)[0]
     assert float(modes["weight"][int(np.argmax(modes["tau"].to_numpy()))]) == pytest.approx(
         share, abs=0.04
     )
 
 
-@pytest.mark.parametrize("fault", ["R-hat of tau within a mode", "more that were not kept"])
+@pytest.mark.parametrize("fault", ["R-hat of tau within a mode", "{} more that were not kept"])
 def test_mixing_hides_no_fault(fault, rng, monkeypatch):
-    sample = Sampler.sample
+    sample, planted = Sampler.sample, []
 
     def spoiled(self, *arguments, **options):
         run = sample(self, *arguments, **options)
@@ -81,13 +86,22 @@ def test_mixing_hides_no_fault(fault, rng, monkeypatch):
             return run
         # The lighter mode has too little mass for more than a few of its scouts' draws to be kept.
         diverging = run.variables["tau"][..., 0] < np.e
+        planted.append(diverging.sum())
         return dataclasses.replace(run, stats=run.stats | {"diverging": diverging})
 
     monkeypatch.setattr(Sampler, "sample", spoiled)
     # Options of the user's own rule out a second try.
     sampler = Sampler(4, 1000, 250, 1, options={"adapt_delta": 0.9, "thin": 1})
     run, _ = sample_groups([Group(spikes(10, 1e4, rng))], ah.ANHIB(), sampler)
-    assert fault in run.faults
+    assert fault.format(f"and {sum(planted) - run.stats['diverging'].sum()}") in run.faults
+
+
+def test_the_mode_with_all_the_mass_is_found_in_any_order_of_starts(rng):
+    x = spikes(25, 300, rng)
+    share = textbook.anhib_on_a_grid(x, tau_above=np.e)[0]
+    for prior in (ah.ANHIB(), Reversed()):
+        tau = ah.normal_means(x, prior, sigma=1, seed=1)["posterior"]["tau"]
+        assert float((tau > np.e).mean()) == pytest.approx(share, abs=0.04)
 
 
 @pytest.mark.parametrize("count, size", [(500, 6), (1500, 9), (150, 30)])
