@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..backend.sampler import Run, Sampler
-from ..priors import Prior, Problem, Signals
+from ..priors import Prior, Problem, Signals, Start
 from .modes import ModalModel
 from .normals import Mixture
 from .peaks import NEGLIGIBLE_DROP, find_peaks
@@ -56,12 +56,9 @@ def sample_groups(
     constants = prior.stan_data(problem or Problem(size, size))
     data = constants | means_data(tables, learn_sigma, learn_center)
     names = [*prior.learned, *["sigma"] * learn_sigma, *["center"] * learn_center]
-    starts = [] if "inits" in sampler.options else prior.starts(find_signals(tables))
-    if len(starts) > 1:
-        alone = [data] if len(tables) == 1 else [constants | means_data([t]) for t in tables]
-        # A group on its own holds a shared sigma or centre fixed, so its heights rule nothing out.
-        held = len(tables) > 1 and (learn_sigma or learn_center)
-        starts = find_peaks(prior.stan_file, alone, starts, np.inf if held else NEGLIGIBLE_DROP)
+    starts = []
+    if "inits" not in sampler.options:
+        starts = _find_starts(prior, constants, tables, learn_sigma, learn_center)
     if len(starts) > 1:
         adapt_delta = max(adapt_delta, _ADAPT_DELTA_AMONG_MODES)
     model = ModalModel(prior.stan_file, data, starts, names, sampler)
@@ -73,6 +70,24 @@ def sample_groups(
         if not table[3].any():
             _warn_if_unresolved(prior, mixture, *table[:2, np.abs(table[0] / table[1]).argmax()])
     return run, mixtures
+
+
+def _find_starts(
+    prior: Prior,
+    constants: dict[str, Any],
+    tables: Sequence[np.ndarray],
+    learn_sigma: bool,
+    learn_center: bool,
+) -> list[Start]:
+    """The prior's start, or if it has several, the peaks that they lead to."""
+    starts = prior.starts(find_signals(tables))
+    if len(starts) < 2:
+        return starts
+    # A group on its own holds a shared sigma or centre fixed, so its heights rule nothing out.
+    held = len(tables) > 1 and (learn_sigma or learn_center)
+    learned = (False, False) if held else (learn_sigma, learn_center)
+    alone = [constants | means_data([table], *learned) for table in tables]
+    return find_peaks(prior.stan_file, alone, starts, np.inf if held else NEGLIGIBLE_DROP)
 
 
 def check_reach(z: np.ndarray) -> None:
