@@ -57,6 +57,10 @@ class Prior:
     regression_adapt_delta: ClassVar[float] = 0.0
     # Any other prior is a whole program for normal means, and serves no other setup.
     scale_mixture: ClassVar[bool] = True
+    # Whether a coefficient can be exactly 0.
+    has_atom: ClassVar[bool] = False
+    # The paper to cite.
+    source: ClassVar[str] = ""
 
     def __post_init__(self) -> None:
         for spec in dataclasses.fields(self):
@@ -69,6 +73,10 @@ class Prior:
     def learned(self) -> tuple[str, ...]:
         """The parameters that the posterior holds."""
         return tuple(name for name in self.parameters if getattr(self, name, None) is None)
+
+    def definition(self, problem: Problem) -> str:
+        """The law of lambda and its hyperpriors, with every constant, for a methods section."""
+        return f"λ follows {self!r}, as {self.stan_file.name} defines it"
 
     def stan_data(self, problem: Problem) -> dict[str, Any]:
         """The prior's part of the data block."""
@@ -254,6 +262,7 @@ class SpikeAndSlab(Prior):
     stan_file = STAN_FOLDER / "spike_and_slab.stan"
     parameters = ("tau", "inclusion")
     regression_adapt_delta = 0.9
+    has_atom = True
     nu: float = _shape(10.0)
     inclusion: float | None = field(default=None, metadata={"bounds": (0, 1)})
     tau: float | None = None

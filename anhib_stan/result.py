@@ -12,7 +12,7 @@ from .backend.diagnostics import ConvergenceWarning
 from .backend.sampler import Run, Sampler
 from .priors import Prior
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # The most numbers kept for one variable that has a draw for every coordinate: 200 MB.
 MAX_STORED_DRAWS = 25_000_000
 # The most that keep_draws=True may ask for: 8 GB, with the log-likelihood.
@@ -57,6 +57,7 @@ def make_result(
     run: Run,
     groups: Mapping[str, Variables],
     coords: Mapping[str, np.ndarray],
+    /,
     **attrs: str | int | float,
 ) -> Result:
     """Build the result from groups of variables, and warn if it did not converge."""

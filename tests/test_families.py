@@ -128,7 +128,7 @@ def test_integer_weights_are_repeated_rows(family, rng, monkeypatch):
     rows = np.repeat(X, weight, axis=0), np.repeat(y, weight)
     assert weighted["posterior"].equals(fit(*rows, family)["posterior"])
     # Large data are not merged, so this is the model and not the merging.
-    monkeypatch.setattr("anhib_stan.linear.rows._MOST_MERGED", 0)
+    monkeypatch.setattr("anhib_stan.linear.design.rows._MOST_MERGED", 0)
     assert_agree(weighted, fit(*rows, family))
 
 

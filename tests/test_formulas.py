@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 import anhib_stan as ah
-from anhib_stan.linear.formula import Formula
+from anhib_stan.linear.design.formula import Formula
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from conftest import ROOT, ScaleMixture, assert_agree, orthonormal, priors_with,
 from scipy import special, stats
 
 import anhib_stan as ah
-from anhib_stan.linear import fit as fitting
+from anhib_stan.linear import samplers
 from anhib_stan.linear.families.counts import _BinomialWeights
 from anhib_stan.linear.gibbs import run, slab, tuning
 from anhib_stan.linear.gibbs.chain import Chain, model_of
@@ -291,7 +291,7 @@ def test_a_large_sparse_matrix_stays_sparse(rng):
 
 @pytest.mark.parametrize("family", ["gaussian", "bernoulli"])
 def test_sparse_and_dense_columns_give_one_posterior(family, rng, monkeypatch):
-    monkeypatch.setattr("anhib_stan.linear.frames._SMALL", 0)
+    monkeypatch.setattr("anhib_stan.linear.design.frames._SMALL", 0)
     X = rng.exponential(size=(50, 60)) * (rng.random((50, 60)) < 0.4)
     y = 2 * X[:, 0] - 1 + rng.standard_normal(50)
     options = {"family": family, "unshrunk": [3], "draws": 2000, "seed": 1}
@@ -305,7 +305,7 @@ def test_sparse_and_dense_columns_give_one_posterior(family, rng, monkeypatch):
 
 
 def test_draws_that_would_not_fit_are_thinned(plain, monkeypatch, caplog):
-    monkeypatch.setattr(fitting, "MAX_COEFFICIENT_DRAWS", 9 * 4 * 600)
+    monkeypatch.setattr(samplers, "MAX_COEFFICIENT_DRAWS", 9 * 4 * 600)
     monkeypatch.setattr("anhib_stan.linear.gibbs.record._MOST_DOUBLES", 0)
     idata = ah.regression(*plain, "horseshoe", sampler="gibbs", seed=1)
     assert (idata["posterior"]["beta"].shape, idata["posterior"]["beta"].dtype) == (

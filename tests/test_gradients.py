@@ -6,7 +6,8 @@ from scipy import stats
 
 import anhib_stan as ah
 from anhib_stan.backend.sampler import log_densities
-from anhib_stan.mixture.engine import Group, means_data, tabulate
+from anhib_stan.mixture.binning import Group, tabulate
+from anhib_stan.mixture.engine import means_data
 from anhib_stan.priors import Problem
 
 

@@ -11,7 +11,8 @@ from scipy import special, stats
 
 import anhib_stan as ah
 from anhib_stan.backend.sampler import Sampler
-from anhib_stan.mixture.engine import Group, sample_groups
+from anhib_stan.mixture.binning import Group
+from anhib_stan.mixture.engine import sample_groups
 from anhib_stan.mixture.valleys import find_modes, log_mass
 
 CHAINS = np.repeat(np.arange(6), 1000)

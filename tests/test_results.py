@@ -52,7 +52,7 @@ def test_arviz_reads_every_setup_and_a_new_process_reads_the_file(fits, plain, t
         assert set(idata["posterior"].data_vars) == expected[name] | {"tau", "a", "b", "M", "N"}
         assert len(arviz.summary(idata, var_names=["tau", "a"])) >= 2
         assert np.isfinite(arviz.loo(idata, reff=1.0).se)
-        assert idata.attrs["format_version"] == 2
+        assert idata.attrs["format_version"] == 3
         idata.to_netcdf(str(tmp_path / f"{name}.nc"))
     arviz.plot_trace(fits["means"], var_names=["tau"])
     if arviz.__version__.startswith("0."):

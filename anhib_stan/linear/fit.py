@@ -1,6 +1,5 @@
 """Fit a sparse regression."""
 
-import logging
 from typing import Any
 
 import numpy as np
@@ -10,16 +9,11 @@ from ..inputs import check_flag, check_name
 from ..priors import Prior, Problem, as_prior
 from ..result import Result, keeps_draws, make_result
 from . import samplers
+from .design.reading import read, read_groups
+from .design.scaling import Scaled
 from .families import FAMILIES, Options
-from .packing import pack
-from .prediction import for_prediction
-from .reading import read, read_groups
-from .scaling import Scaled
-
-# The most numbers that the Gibbs sampler keeps for beta: 1.6 GB in single precision.
-MAX_COEFFICIENT_DRAWS = 401_000_000
-
-log = logging.getLogger("anhib_stan")
+from .results.packing import pack
+from .results.prediction import for_prediction
 
 
 def regression(
@@ -85,9 +79,6 @@ def regression(
     if not prior.scale_mixture:
         prior.stan_data(Problem(1, 1))
     check_name("sampler", sampler, ["auto", "nuts", "gibbs"])
-    if sampler == "gibbs" and not kind.has_gibbs:
-        served = ", ".join(name for name, other in FAMILIES.items() if other.has_gibbs)
-        raise ValueError(f"sampler='gibbs' does not serve family={family!r}, only {served}.")
     own = Options(sigma, slab_scale, trials)
     for name, value in own._asdict().items():
         if value is not None and name not in kind.takes:
@@ -115,26 +106,18 @@ def regression(
     leader = _leaders(scaled, grouping[0]) if grouping else np.arange(scaled.shrunk)
     model = kind.model(scaled, rows, leader, own)
 
-    choice = samplers.choose(sampler, kind, prior, model.task)
-    if choice.sampler == "nuts":
-        samplers.check_nuts(model.task, settings)
-    else:
-        _thin_to_fit(settings, len(scaled.predictor), asked=draws is not None)
+    choice = samplers.choose(sampler, kind, prior, model.task, settings, draws is not None)
     keep = keeps_draws(
         keep_draws, len(given.labels), settings.total_draws, "the posterior predictive"
     )
-    may_switch = sampler == "auto" and kind.has_gibbs
-    run, choice = samplers.sample(choice, may_switch, kind, scaled, model, prior, settings)
+    run, sampled = samplers.sample(choice, kind, scaled, model, prior, settings)
 
     variables, coords, described = pack(
         given, grouping, scaled, kind, model, run, settings.rng() if keep else None
     )
-    exact_zeros = choice.sampler == "gibbs" and samplers.has_atom(prior)
-    described |= {"family": family, "exact_zeros": int(exact_zeros)}
+    described |= {"family": family} | sampled
     described |= for_prediction(offset, trials)
-    result = make_result("regression", prior, settings, run, variables, coords, **described)
-    result.attrs.update(sampler=choice.sampler, sampler_reason=choice.reason)
-    return result
+    return make_result("regression", prior, settings, run, variables, coords, **described)
 
 
 def _leaders(scaled: Scaled, membership: np.ndarray) -> np.ndarray:
@@ -142,14 +125,3 @@ def _leaders(scaled: Scaled, membership: np.ndarray) -> np.ndarray:
     groups = membership[scaled.predictor[: scaled.shrunk]]
     _, first, same = np.unique(groups, return_index=True, return_inverse=True)
     return first[same]
-
-
-def _thin_to_fit(settings: Sampler, width: int, asked: bool) -> None:
-    """Keep fewer draws where those of beta would not fit."""
-    most = max(1, MAX_COEFFICIENT_DRAWS // (width * settings.chains))
-    if settings.total_draws > most * settings.chains:
-        log.warning("Each chain keeps %d draws, since more of beta would pass 1.6 GB.", most)
-        if asked:
-            settings.options["thin"] = -(-settings.draws // most)
-        else:
-            settings.draws = most

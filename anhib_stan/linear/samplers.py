@@ -2,14 +2,15 @@
 
 import dataclasses
 import functools
+import logging
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backend.sampler import Run, Sampler
 from ..priors import Prior, Problem
+from .design.scaling import Scaled
 from .families import Family, Model
-from .scaling import Scaled
 from .task import Task, dense
 
 # "auto" starts with NUTS up to these sizes.
@@ -20,14 +21,44 @@ MAX_NUTS_CELLS, MAX_NUTS_DRAWS = 200_000_000, 100_000_000
 # Past this many cells NUTS shows its progress, and past this many predictors it is not repeated
 # and takes at most 2^8 steps for a draw.
 _SLOW_CELLS, _MANY_PREDICTORS = 10_000, 200
+# The most numbers that the Gibbs sampler keeps for beta: 1.6 GB in single precision.
+MAX_COEFFICIENT_DRAWS = 401_000_000
+
+log = logging.getLogger("anhib_stan")
 
 
 class Choice(NamedTuple):
     sampler: str
     reason: str
+    may_switch: bool = False
 
 
-def choose(asked: str, family: Family, prior: Prior, task: Task) -> Choice:
+def choose(
+    asked: str, family: Family, prior: Prior, task: Task, sampler: Sampler, draws_asked: bool
+) -> Choice:
+    """The sampler to start with, once the problem is known to be within its limits."""
+    choice = _choose(asked, family, prior, task)._replace(
+        may_switch=asked == "auto" and family.has_gibbs
+    )
+    if choice.sampler == "nuts":
+        check_nuts(task, sampler)
+    else:
+        _thin_to_fit(sampler, task.matrix.shape[1], draws_asked)
+    return choice
+
+
+def _thin_to_fit(settings: Sampler, width: int, asked: bool) -> None:
+    """Keep fewer draws where those of beta would not fit."""
+    most = max(1, MAX_COEFFICIENT_DRAWS // (width * settings.chains))
+    if settings.total_draws > most * settings.chains:
+        log.warning("Each chain keeps %d draws, since more of beta would pass 1.6 GB.", most)
+        if asked:
+            settings.options["thin"] = -(-settings.draws // most)
+        else:
+            settings.draws = most
+
+
+def _choose(asked: str, family: Family, prior: Prior, task: Task) -> Choice:
     """The sampler to start with."""
     if asked != "auto":
         return Choice(asked, "it was asked for")
@@ -83,21 +114,20 @@ def check_nuts(task: Task, sampler: Sampler) -> None:
 
 def sample(
     choice: Choice,
-    may_switch: bool,
     family: Family,
     scaled: Scaled,
     model: Model,
     prior: Prior,
     sampler: Sampler,
-) -> tuple[Run, Choice]:
+) -> tuple[Run, dict[str, str | int]]:
     """A run whose `beta` has every column of the task, and the sampler that made it."""
-    task, records = model.task, {}
+    task, records, may_switch = model.task, {}, choice.may_switch
     problem = Problem(task.scales, max(1, round(task.observations)), task.information)
     if choice.sampler == "nuts":
         run = _nuts(family, scaled, model, prior, problem, sampler, retry=not may_switch)
         failed = run.faults and (sampler.is_ample or run.stats["diverging"].any())
         if not (failed and may_switch):
-            return run, choice
+            return run, {"sampler": "nuts", "sampler_reason": choice.reason, "exact_zeros": 0}
         choice, records = (
             Choice("gibbs", "NUTS did not converge"),
             {"runs": [row | {"kept": 0} for row in run.records["runs"]]},
@@ -106,7 +136,11 @@ def sample(
     from .gibbs.run import sample as gibbs
 
     run = gibbs(task, scaled.predictor, prior, problem, sampler)
-    return dataclasses.replace(run, records=records | run.records), choice
+    return dataclasses.replace(run, records=records | run.records), {
+        "sampler": "gibbs",
+        "sampler_reason": choice.reason,
+        "exact_zeros": int(has_atom(prior)),
+    }
 
 
 def _nuts(

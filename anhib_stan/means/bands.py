@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..backend.sampler import Run
-from ..mixture.engine import pool
+from ..mixture.binning import pool
 from ..mixture.located import Located, stretched
 from ..mixture.normals import Mixture
 from ..mixture.posterior import summarize

@@ -10,7 +10,8 @@ import pandas as pd
 
 from ..backend.sampler import Run, Sampler
 from ..inputs import check_flag
-from ..mixture.engine import Group, check_reach, sample_groups
+from ..mixture.binning import Group
+from ..mixture.engine import check_reach, sample_groups
 from ..mixture.noise import draw_noise, even_normals
 from ..mixture.normals import Mixture
 from ..mixture.strata import Values

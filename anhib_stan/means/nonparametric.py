@@ -6,7 +6,7 @@ import functools
 import numpy as np
 
 from ..backend.sampler import Run, Sampler
-from ..mixture.engine import Group, pool
+from ..mixture.binning import Group, pool
 from ..mixture.located import Located
 from ..priors import Prior
 

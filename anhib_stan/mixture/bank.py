@@ -13,7 +13,8 @@ from scipy.special import logsumexp, softmax
 
 from ..backend.sampler import Sampler
 from ..priors import Prior, Problem
-from .engine import Group, sample_groups
+from .binning import Group
+from .engine import sample_groups
 from .normals import Mixture
 
 # Bins per unit of asinh(size / se): few enough that Stan keeps each as it is.

@@ -2,37 +2,24 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from ..backend.sampler import Run, Sampler
 from ..priors import Prior, Problem, Signals, Start
+from .binning import Group, tabulate
 from .modes import ModalModel
 from .normals import Mixture
 from .peaks import NEGLIGIBLE_DROP, find_peaks
 
 MAX_NOISE_UNITS = 1e30
-# Beyond this many values, a frequency table is quicker to hand to Stan than the values.
-_TABULATE_FROM = 2000
 # A value this many standard errors out is taken for a signal.
 _CLEAR = 4.5
 # A chain that was tuned in one mode tends to diverge in another. Of 24 such fits, 15 had to be
 # repeated at 0.9, and 6 at this.
 _ADAPT_DELTA_AMONG_MODES = 0.96
-
-
-class Group(NamedTuple):
-    """Values that share hyperparameters, centred and in units of the noise."""
-
-    z: np.ndarray
-    # Relative standard errors, or None if they are all 1.
-    se: np.ndarray | None = None
-    # How many times each value counts: one number for all, or one for each.
-    weight: float | np.ndarray = 1.0
-    # The degrees of freedom of Student's t noise, or None for normal noise.
-    df: np.ndarray | None = None
 
 
 def sample_groups(
@@ -157,36 +144,3 @@ def _warn_if_unresolved(prior: Prior, mixture: Mixture, z: float, se: float) -> 
             f"out, so its estimate may be off by {gap:.2g} of them. Use a heavier-tailed prior.",
             stacklevel=4,
         )
-
-
-def tabulate(group: Group) -> np.ndarray:
-    """Rows of values, standard errors, counts and 1 / df; a large group is pooled in narrow bins.
-
-    The bins are 1/64 wide in asinh(z / se), which changes a variance by 2e-5.
-    """
-    z, se, count, inverse_df = np.broadcast_arrays(
-        group.z,
-        1.0 if group.se is None else group.se,
-        group.weight,
-        0.0 if group.df is None else 1 / group.df,
-    )
-    if len(z) <= _TABULATE_FROM:
-        return np.stack([z, se, count, inverse_df])
-    bins = np.floor(64 * np.arcsinh(z / se))
-    if group.se is not None:
-        bins += (np.ptp(bins) + 1) * np.floor(40 * np.log(se / se.min()))
-    if group.df is not None:
-        bins += (np.ptp(bins) + 1) * np.floor(30 * inverse_df)
-    members, weight, *sums = pool(bins, count, count * z, count * se, count * inverse_df)
-    z, se, inverse_df = sums / weight
-    return np.stack([z, se, members * weight, inverse_df])
-
-
-def pool(bins: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
-    """The count in each occupied bin, and then the mean of each column there."""
-    index = (bins - bins.min()).astype(np.intp)
-    if index.max() > 1_000_000:
-        index = np.unique(index, return_inverse=True)[1]
-    members = np.bincount(index)
-    filled = members > 0
-    return [members[filled], *(np.bincount(index, c)[filled] / members[filled] for c in columns)]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, gammaln, logsumexp
 
-from .engine import pool
+from .binning import pool
 
 # The bumps lie at these multiples of the null's typical sd. Nearer ones could not be told from it.
 _BUMPS = 2.0 * 1.25 ** np.arange(29)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..mixture.engine import Group
+from ..mixture.binning import Group
 from ..mixture.normals import Mixture
 from .channels import Channels
 from .coefficients import Coefficients

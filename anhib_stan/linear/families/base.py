@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..rows import Rows
-from ..scaling import Scaled
+from ..design.rows import Rows
+from ..design.scaling import Scaled
 from ..task import Task, dense
 
 # Draws of sigma and of a family's own parameters, which broadcast against the linear predictor.

@@ -11,10 +11,10 @@ import scipy.linalg
 from scipy import special
 
 from ...inputs import check_name, check_number
+from ..design.rows import Rows
+from ..design.scaling import Scaled
+from ..draws import describe, even_chances
 from ..metropolis import walk
-from ..rows import Rows
-from ..scaling import Scaled
-from ..summary import describe, even_chances
 from ..task import SigmaPrior, Task, dense
 from .base import Drawn, Family, Model, Options, design_data, group_data
 

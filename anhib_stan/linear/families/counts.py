@@ -11,10 +11,10 @@ from polyagamma import random_polyagamma
 from scipy import special
 
 from ...inputs import check_number
+from ..design.rows import Rows, require, require_counts
+from ..design.scaling import Scaled
+from ..draws import even_chances
 from ..metropolis import walk
-from ..rows import Rows, require, require_counts
-from ..scaling import Scaled
-from ..summary import even_chances
 from ..task import SigmaPrior, Task, Weighting
 from .base import Drawn, Family, Model, Options, design_data, group_data
 

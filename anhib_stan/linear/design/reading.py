@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..inputs import align, as_vector, brief
+from ...inputs import align, as_vector, brief
 from .coding import Coding, intercept_column, mask
 from .formula import Formula
 from .frames import as_table, listing
@@ -61,7 +61,14 @@ def read(
         return per_row(argument, usual if values is None else values, name, table, labels)
 
     offsets = column("offset", offset, 0) + design.offset(name, table)
-    rows = Rows(response, offsets, column("weights", weights, 1), column("trials", trials, 1))
+    rows = Rows(
+        response,
+        offsets,
+        column("weights", weights, 1),
+        column("trials", trials, 1),
+        np.ones(len(response)),
+        np.empty((len(response), 0), int),
+    )
     require("weights", "0 or more", rows.weight, rows.weight >= 0, labels)
     if not rows.weight.any():
         raise ValueError("weights are all zero.")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .scaling import root_mean_square
+from .design.scaling import root_mean_square
 
 # Rows times draws that are worked on at once.
 BLOCK = 1_000_000

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..inputs import as_floats, places
-from ..labels import decode_labels, dump_label, encode_labels, load_label
+from ...inputs import as_floats, places
+from ...labels import decode_labels, dump_label, encode_labels, load_label
+from ..task import dense
 from .frames import check_size, listing
-from .task import dense
 
 _NUMBER_AS_TEXT = r"\s*[-+−<>(]?\s*[$€£]?\s*[.,]?\d[\d\s.,'_]*([eE][-+]?\d+)?\s*[%$€£)]?\s*"
 # What patsy, formulaic, statsmodels and R call their column of ones.

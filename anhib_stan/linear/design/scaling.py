@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from ..task import dense, weighted_squares
 from .frames import listing
-from .task import dense, weighted_squares
 
 # Cells that are copied at once, which fit in the CPU's cache.
 _BLOCK = 65_536

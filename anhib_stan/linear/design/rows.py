@@ -1,13 +1,13 @@
 """What a regression knows of each row besides its predictors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from ..inputs import align, as_vector, places
+from ...inputs import align, as_vector, places
 
 # Equal rows are looked for in up to this many cells, which takes a few milliseconds.
 _MOST_MERGED = 200_000
@@ -21,24 +21,30 @@ class Rows:
     offset: np.ndarray
     weight: np.ndarray
     trials: np.ndarray
+    # For survival times: 1 where the event was seen, and 0 where the time is censored.
+    event: np.ndarray
+    # With a column for each term of random intercepts: the row's level, counted from 0.
+    levels: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(*(values[rows] for values in vars(self).values()))
 
     def merged(self, matrix: Any) -> tuple[Self, Any]:
         """Without rows that say nothing, and if the data are small, with equal rows as one.
 
         Those are sorted too, so that a seed gives the same draws for weights as for repeated rows.
         """
-        columns = [self.y, self.offset, self.weight, self.trials]
+        rows = self
         if not (used := self.weight * self.trials > 0).all():
-            columns, matrix = [values[used] for values in columns], matrix[used]
-        y, offset, weight, trials = columns
+            rows, matrix = self.take(used), matrix[used]
         if scipy.sparse.issparse(matrix) or matrix.size > _MOST_MERGED:
-            return type(self)(*columns), matrix
+            return rows, matrix
+        columns = [rows.y, rows.offset, rows.trials, rows.event, rows.levels, matrix]
         # Adding 0 makes -0 the same bytes as 0.
-        table = np.add(np.column_stack([y, offset, trials, matrix]), 0.0, order="C")
+        table = np.add(np.column_stack(columns), 0.0, order="C")
         as_bytes = table.view(f"V{table[0].nbytes}").ravel()
         _, first, same = np.unique(as_bytes, return_index=True, return_inverse=True)
-        merged = type(self)(y[first], offset[first], np.bincount(same, weight), trials[first])
-        return merged, matrix[first]
+        return replace(rows.take(first), weight=np.bincount(same, rows.weight)), matrix[first]
 
 
 def per_row(

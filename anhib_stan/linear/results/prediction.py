@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from ..inputs import check_name, check_number
-from ..result import Result, group, pooled, setup_of
-from .families import FAMILIES
-from .frames import as_table
-from .reading import saved_design
-from .rows import per_row, require_counts
-from .summary import BLOCK, describe, joined
+from ...inputs import check_name, check_number
+from ...result import Result, group, pooled, setup_of
+from ..design.frames import as_table
+from ..design.reading import saved_design
+from ..design.rows import per_row, require_counts
+from ..draws import BLOCK, describe, joined
+from ..families import FAMILIES
 
 
 def predict(

@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse
 import xarray as xr
 
-from ..inputs import as_floats, labels_of
+from ...inputs import as_floats, labels_of
 
 MAX_PREDICTORS = 200_000
 MAX_CELLS = 500_000_000

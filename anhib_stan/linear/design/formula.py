@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..inputs import as_floats
+from ...inputs import as_floats
 from .coding import Coding
 from .expressions import Interpreter
 from .frames import check_size

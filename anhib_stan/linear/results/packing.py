@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..backend.sampler import Run
-from ..labels import coordinate, encode_labels
-from ..result import DRAW_DIMS
-from .families import Family, Model
+from ...backend.sampler import Run
+from ...labels import coordinate, encode_labels
+from ...result import DRAW_DIMS
+from ..design.reading import Data
+from ..design.scaling import Scaled
+from ..draws import BLOCK
+from ..families import Family, Model
+from ..task import Task
 from .prediction import linear_predictor
-from .reading import Data
-from .scaling import Scaled
-from .summary import BLOCK
-from .task import Task
 
 # Credible sets are sought among this many predictors, whose correlations the result keeps.
 MOST_CANDIDATES = 500

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..inputs import as_floats
+from ...inputs import as_floats
 from .frames import listing
 
 _FUNCTIONS = [

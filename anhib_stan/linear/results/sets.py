@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from ..inputs import check_number
-from ..result import Result, group, pooled, setup_of
-from .reading import saved_design
+from ...inputs import check_number
+from ...result import Result, group, pooled, setup_of
+from ..design.reading import saved_design
 from .table import lfsr
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from ..labels import decode_labels
-from ..result import Result, group, pooled
-from .reading import saved_design
-from .summary import BLOCK, describe, joined
+from ...labels import decode_labels
+from ...result import Result, group, pooled
+from ..design.reading import saved_design
+from ..draws import BLOCK, describe, joined
 
 
 def estimates_table(

@@ -1,0 +1,1 @@
+"""From the data as users hold them to the columns that the samplers see."""

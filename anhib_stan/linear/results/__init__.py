@@ -1,0 +1,1 @@
+"""What a regression stores, and the tables that are read from it."""
