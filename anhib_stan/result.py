@@ -3,12 +3,18 @@
 import logging
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from .backend.diagnostics import ConvergenceWarning
+from .backend.diagnostics import (
+    ConvergenceWarning,
+    Diagnostic,
+    count_divergences,
+    diagnose,
+    warning_text,
+)
 from .backend.sampler import Run, Sampler
 from .priors import Prior
 
@@ -61,13 +67,14 @@ def make_result(
     **attrs: str | int | float,
 ) -> Result:
     """Build the result from groups of variables, and warn if it did not converge."""
-    if run.faults:
-        warnings.warn(run.faults, ConvergenceWarning, stacklevel=3)
+    if warning := warning_text(run.diagnostics):
+        warnings.warn(warning, ConvergenceWarning, stacklevel=3)
     chains, draws = run.stats["diverging"].shape
     # Shared, so that a long index is built once.
     shared = xr.Dataset(coords={"chain": np.arange(chains), "draw": np.arange(draws), **coords})
     stats = {name: (DRAW_DIMS, values) for name, values in run.stats.items()}
-    records = {name: _table(name.removesuffix("s"), rows) for name, rows in run.records.items()}
+    tables = run.records | {"diagnostics": [row._asdict() for row in run.diagnostics]}
+    records = {name: _table(name.removesuffix("s"), rows) for name, rows in tables.items()}
     datasets: dict[str, Any] = {}
     for name, variables in {**groups, **records, "sample_stats": stats}.items():
         if variables:
@@ -78,7 +85,7 @@ def make_result(
             datasets[name] = dataset.assign_coords(shared.drop_vars(unused).coords)
     described = {"format_version": FORMAT_VERSION, "setup": setup, "prior": repr(prior)}
     return container(
-        datasets, described | {"seed": sampler.seed, "convergence_warning": run.faults} | attrs
+        datasets, described | {"seed": sampler.seed, "convergence_warning": warning} | attrs
     )
 
 
@@ -115,6 +122,34 @@ def group(result: Result, name: str) -> xr.Dataset:
     """One group of a result, as a Dataset on either ArviZ."""
     node = result[name]
     return node.to_dataset() if isinstance(node, xr.DataTree) else node
+
+
+class Convergence(NamedTuple):
+    """The worst of a fit's checks. R-hat and ESS are NaN if nothing needed a Markov chain."""
+
+    rhat: float
+    rhat_of: str
+    ess: float
+    ess_of: str
+    divergences: int
+
+
+def convergence(result: Result) -> Convergence:
+    """From the checks of the runs that were kept. Formats 1 and 2 have only draws to check."""
+    if "diagnostics" in result:
+        columns = [group(result, "diagnostics")[name].to_numpy() for name in Diagnostic._fields]
+        rows = tuple(row for row in map(Diagnostic, *(x.tolist() for x in columns)) if row.kept)
+    else:
+        draws = {str(name): x.to_numpy() for name, x in group(result, "posterior").items()}
+        diverging = group(result, "sample_stats")["diverging"].to_numpy()
+        # The draws of a missing value are NaN.
+        draws = {name: np.nan_to_num(x) for name, x in draws.items()}
+        rows = diagnose("posterior", draws, {"diverging": diverging})
+    rhats, sizes = (
+        [(row.value, row.variable) for row in rows if row.kind == kind] or [(np.nan, "")]
+        for kind in ("R-hat", "ESS")
+    )
+    return Convergence(*max(rhats), *min(sizes), count_divergences(rows))
 
 
 def pooled(dataset: xr.Dataset, name: str) -> np.ndarray:

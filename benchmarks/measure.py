@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from anhib_stan.linear.gibbs.mixing import rhat_and_ess
+from anhib_stan.backend.diagnostics import rhat_and_ess
 from anhib_stan.result import Result
 
 OUTPUT = Path("build", "bench")
@@ -26,12 +26,7 @@ class Chains(NamedTuple):
     divergences: int = 0
 
     def row(self) -> dict[str, float]:
-        rhat, ess = np.hstack(
-            [
-                rhat_and_ess(part)
-                for part in np.array_split(self.draws, self.draws.shape[2] // 256 + 1, axis=2)
-            ]
-        )
+        rhat, ess = rhat_and_ess(self.draws)
         return {
             "seconds": self.seconds,
             "divergences": self.divergences,

@@ -11,7 +11,6 @@ import sys
 import threading
 import tracemalloc
 
-import arviz
 import numpy as np
 import pytest
 import scipy.sparse
@@ -20,11 +19,11 @@ from conftest import ROOT, ScaleMixture, assert_agree, orthonormal, priors_with,
 from scipy import special, stats
 
 import anhib_stan as ah
+from anhib_stan.backend.diagnostics import rhat_and_ess
 from anhib_stan.linear import samplers
 from anhib_stan.linear.families.counts import _BinomialWeights
 from anhib_stan.linear.gibbs import run, slab, tuning
 from anhib_stan.linear.gibbs.chain import Chain, model_of
-from anhib_stan.linear.gibbs.mixing import rhat_and_ess
 from anhib_stan.linear.task import Task
 
 
@@ -159,17 +158,6 @@ def test_anhibs_two_modes_get_their_shares(count, size, rng):
     share, mean = textbook.anhib_on_a_grid(x, tau_above=np.e)
     assert (idata["posterior"]["tau"] > np.e).mean() == pytest.approx(share, abs=0.04)
     np.testing.assert_allclose(ah.estimates(idata)["mean"], mean, atol=0.04)
-
-
-def test_the_check_of_every_coefficient_is_arvizs(rng):
-    draws = rng.standard_normal((4, 301, 5))
-    draws[..., 1] = np.cumsum(draws[..., 1], axis=1)
-    draws[..., 2] *= rng.random((4, 301)) < 0.05
-    draws[0, :, 3] *= 2
-    draws[:, 1:, 4] += 0.8 * draws[:, :-1, 4]
-    rhat, ess = rhat_and_ess(draws)
-    np.testing.assert_allclose(rhat, [arviz.rhat(draws[..., at]) for at in range(5)], rtol=1e-6)
-    np.testing.assert_allclose(ess, [arviz.ess(draws[..., at]) for at in range(5)], rtol=0.03)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from conftest import exhaustive
 from scipy import special, stats
 
 import anhib_stan as ah
+from anhib_stan.backend.diagnostics import count_divergences, failures
 from anhib_stan.backend.sampler import Sampler
 from anhib_stan.mixture.binning import Group
 from anhib_stan.mixture.engine import sample_groups
@@ -64,7 +65,7 @@ def test_each_group_gets_its_own_shares(learn_center, rng):
     np.testing.assert_allclose(large.mean(axis=0), shares, atol=0.06)
     assert abs(np.corrcoef(large[:, 0], large[:, 2])[0, 1]) < 0.06
     assert [row["mode_group"] for row in run.records["modes"]] == [0, 0, 2, 2]
-    assert not run.faults
+    assert not failures(run.diagnostics)
 
 
 def test_the_weights_are_stored_and_do_not_depend_on_the_order_of_starts(rng):
@@ -76,7 +77,7 @@ def test_the_weights_are_stored_and_do_not_depend_on_the_order_of_starts(rng):
     )
 
 
-@pytest.mark.parametrize("fault", ["R-hat of tau within a mode", "{} more that were not kept"])
+@pytest.mark.parametrize("fault", ["R-hat", "divergences"])
 def test_mixing_hides_no_fault(fault, rng, monkeypatch):
     sample, planted = Sampler.sample, []
 
@@ -94,7 +95,8 @@ def test_mixing_hides_no_fault(fault, rng, monkeypatch):
     # Options of the user's own rule out a second try.
     sampler = Sampler(4, 1000, 250, 1, options={"adapt_delta": 0.9, "thin": 1})
     run, _ = sample_groups([Group(spikes(10, 1e4, rng))], ah.ANHIB(), sampler)
-    assert fault.format(f"and {sum(planted) - run.stats['diverging'].sum()}") in run.faults
+    assert fault in [row.kind for row in failures(run.diagnostics)]
+    assert count_divergences(run.diagnostics) == sum(planted)
 
 
 def test_the_mode_with_all_the_mass_is_found_in_any_order_of_starts(rng):

@@ -12,7 +12,7 @@ from scipy import special, stats
 
 import anhib_stan as ah
 from anhib_stan.backend.build import executable
-from anhib_stan.backend.diagnostics import rhat
+from anhib_stan.backend.diagnostics import rhat_and_ess
 from anhib_stan.prior_check import check_prior
 from anhib_stan.priors import Problem
 
@@ -23,7 +23,7 @@ def at_cmdstans_defaults(path, data):
     fit = model.sample(data, seed=1, show_progress=False)
     assert not fit.divergences.any()
     for name, draws in zip(fit.column_names, fit.draws().T, strict=True):
-        assert name.endswith("__") or rhat(draws) <= 1.01, name
+        assert name.endswith("__") or rhat_and_ess(draws[..., None])[0, 0] <= 1.01, name
     return fit.stan_variables()
 
 

@@ -7,10 +7,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from conftest import ROOT
 
 import anhib_stan as ah
-from anhib_stan.backend.diagnostics import describe, find_faults
+from anhib_stan.backend.diagnostics import diagnose, failures, rhat_and_ess, warning_text
 from anhib_stan.backend.sampler import Run, Sampler
+from anhib_stan.result import convergence, group
 
 
 def scripted(*runs, **options):
@@ -31,7 +33,12 @@ def scripted(*runs, **options):
 def test_divergences_get_smaller_steps_and_slow_mixing_a_longer_run():
     run, rows = scripted((3, True), (0, False), (0, True))
     assert rows["adapt_delta"] == pytest.approx([0.6, 0.9, 0.9])
-    assert (rows["thin"], rows["kept"], run.faults) == ([1, 1, 3], [0, 0, 1], "")
+    assert (rows["thin"], rows["kept"], failures(run.diagnostics)) == ([1, 1, 3], [0, 0, 1], [])
+    assert [(row.value, row.kept) for row in run.diagnostics if row.kind == "divergences"] == [
+        (3, False),
+        (0, False),
+        (0, True),
+    ]
     assert "R-hat" in rows["faults"][1]
 
 
@@ -39,11 +46,11 @@ def test_the_best_run_is_returned():
     run, rows = scripted((9, True), (2, True), (1, False), (5, True))
     assert rows["kept"] == [0, 1, 0, 0]
     assert run.stats["diverging"].sum() == 2
-    assert "2 of 4000" in run.faults
+    assert "2 of 4000" in warning_text(run.diagnostics)
 
 
 def test_a_run_is_made_longer_only_once():
-    assert "ESS" in scripted((0, False), (0, False))[0].faults
+    assert "ESS" in warning_text(scripted((0, False), (0, False))[0].diagnostics)
 
 
 def test_the_users_settings_are_not_overridden():
@@ -57,17 +64,64 @@ def test_a_result_records_its_runs(sparse, tmp_path):
     with pytest.warns(ah.ConvergenceWarning, match="maximum tree depth.*max_treedepth"):
         idata = ah.normal_means(sparse, sigma=1, seed=1, max_treedepth=1)
     idata.to_netcdf(tmp_path / "fit.nc")
-    runs = arviz.from_netcdf(tmp_path / "fit.nc")["runs"]
+    saved = arviz.from_netcdf(tmp_path / "fit.nc")
+    runs, worst = saved["runs"], convergence(saved)
+    assert worst.rhat == pytest.approx(arviz.rhat(idata["posterior"][worst.rhat_of].to_numpy()))
+    assert worst.ess < 400
+    assert set(saved["diagnostics"]["kept"].to_numpy()) == {False, True}
     assert list(runs["thin"]) == [1, 3]
     assert runs["kept"].sum() == 1
     assert "tree depth" in str(runs["faults"].to_numpy()[0])
 
 
+@pytest.mark.parametrize("shape", [(4, 301), (2, 40), (3, 9), (1, 500)])
+@pytest.mark.parametrize("dtype", [float, np.float32])
+def test_rhat_and_ess_are_arvizs(shape, dtype, rng):
+    import arviz
+
+    draws = rng.standard_normal((*shape, 6))
+    draws[..., 1] = np.cumsum(draws[..., 1], axis=1)
+    draws[..., 2] *= rng.random(shape) < 0.2
+    draws[0, :, 3] *= 2
+    draws[:, 1:, 4] -= 0.8 * draws[:, :-1, 4]
+    draws[..., 5] = draws[..., 5].round()
+    rhat, ess = rhat_and_ess(draws.astype(dtype))
+    series = draws.astype(dtype).astype(float).transpose(2, 0, 1)
+    np.testing.assert_allclose(ess, [arviz.ess(x) for x in series], rtol=1e-4)
+    if len(draws) > 1:
+        np.testing.assert_allclose(rhat, [arviz.rhat(x) for x in series], rtol=1e-4)
+    else:
+        assert rhat[1] > 1.1 > rhat[0]
+
+
+def test_one_bad_element_among_many_is_named(rng):
+    beta = rng.standard_normal((4, 1000, 30, 10))
+    beta[..., 0, :] = 0
+    assert not failures(diagnose("NUTS", {"beta": beta}))
+    beta[0, :, 17, 3] += 0.6
+    assert "R-hat of beta[17, 3]" in warning_text(diagnose("NUTS", {"beta": beta}))
+
+
+@pytest.mark.parametrize("draws", [np.ones((4, 200)), np.full((4, 200), np.nan), np.eye(4)])
+def test_stuck_undefined_and_short_chains_fail(draws):
+    assert failures(diagnose("NUTS", {"tau": draws}))
+
+
+@pytest.mark.parametrize("name", ["format1-means", "format2-regression", "format2-wavelet"])
+def test_an_old_results_convergence_comes_from_its_draws(name):
+    import arviz
+
+    saved = arviz.from_netcdf(ROOT / "tests" / "saved" / f"{name}.nc")
+    worst, draws = convergence(saved), group(saved, "posterior")
+    assert worst.ess == pytest.approx(float(arviz.ess(draws).min().to_array().min()), rel=1e-4)
+    assert worst.divergences == saved["sample_stats"]["diverging"].sum()
+
+
 def test_an_energy_that_drifts_is_reported(rng):
     steps, stats = rng.standard_normal((4, 1000)), {"diverging": np.zeros((4, 1000), bool)}
-    assert describe(find_faults({}, stats | {"energy": steps})) == ""
+    assert warning_text(diagnose("NUTS", {}, stats | {"energy": steps})) == ""
     steps[2] = steps[2].cumsum()
-    assert "E-BFMI" in describe(find_faults({}, stats | {"energy": steps}))
+    assert "E-BFMI" in warning_text(diagnose("NUTS", {}, stats | {"energy": steps}))
 
 
 @pytest.mark.parametrize("option", ["save_warmup", "fixed_param"])

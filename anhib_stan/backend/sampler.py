@@ -24,7 +24,7 @@ from filelock import FileLock
 
 from ..inputs import check_count, check_name
 from .build import executable
-from .diagnostics import Fault, describe, find_faults
+from .diagnostics import Diagnostic, count_divergences, diagnose, failures, superseded
 from .toolchain import cache_folder, find_cmdstan
 
 _MOST_RUNS, _LONGER, _AMPLE_DRAWS = 4, 3, 2000
@@ -60,13 +60,10 @@ class Run:
 
     variables: dict[str, np.ndarray]
     stats: dict[str, np.ndarray]
-    # What is wrong with its convergence, once that has been checked.
-    faults: str = ""
+    # The checks of every run that led to these draws.
+    diagnostics: tuple[Diagnostic, ...] = ()
     # If asked for: the parameters as NUTS sees them, under CmdStan's names such as "a.2".
     unconstrained: dict[str, np.ndarray] = field(default_factory=dict)
-    # What the runs that were mixed into this one showed, and its own draws would hide.
-    hidden_faults: tuple[Fault, ...] = ()
-    dropped_divergences: int = 0
     # What the fit decided for itself. Each list of rows becomes a group of the result.
     records: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
@@ -126,28 +123,28 @@ class Sampler:
 
         Divergences get smaller steps, and slow mixing gets one longer run, thinned to the same
         size. Neither overrides the user, who may also have chosen a run too short to judge.
-        The run with the fewest faults is returned, with a record of them all.
+        The run with the fewest failures is returned, with the diagnostics of them all.
         """
         may_slow = self.warmup > 0 and not self.options.keys() & {"adapt_delta", "adapt_engaged"}
         thin = 1
         rows: list[dict[str, Any]] = []
+        checks: list[tuple[Diagnostic, ...]] = []
         best: tuple[tuple[int, int], int, Run] | None = None
         for number in range(_MOST_RUNS if retry else 1):
             run = sample(adapt_delta=adapt_delta, thin=thin)
-            faults = find_faults(watched(run.variables), run.stats, run.dropped_divergences)
-            faults += run.hidden_faults
-            divergences = int(run.stats["diverging"].sum()) + run.dropped_divergences
+            checks.append(diagnose("NUTS", watched(run.variables), run.stats) + run.diagnostics)
+            failed, divergences = failures(checks[-1]), count_divergences(checks[-1])
             rows.append(
                 {
                     "adapt_delta": float(self.options.get("adapt_delta") or adapt_delta),
                     "thin": int(self.options.get("thin") or thin),
                     "divergences": divergences,
-                    "faults": "; ".join(fault.text for fault in faults),
+                    "faults": "; ".join(row.text for row in failed),
                 }
             )
-            if best is None or (len(faults), divergences) <= best[0]:
-                best = (len(faults), divergences), number, replace(run, faults=describe(faults))
-            slow = any(fault.kind != "tree depth" for fault in faults)
+            if best is None or (len(failed), divergences) <= best[0]:
+                best = (len(failed), divergences), number, run
+            slow = any(row.kind != "tree depth" for row in failed)
             if divergences and may_slow:
                 adapt_delta = 1 - (1 - adapt_delta) / 4
             elif slow and not divergences and self.may_lengthen and thin == 1:
@@ -157,7 +154,8 @@ class Sampler:
         assert best is not None
         _, kept, run = best
         rows = [row | {"kept": int(number == kept)} for number, row in enumerate(rows)]
-        return replace(run, records=run.records | {"runs": rows})
+        checks = [each if at == kept else superseded(each) for at, each in enumerate(checks)]
+        return replace(run, diagnostics=sum(checks, ()), records=run.records | {"runs": rows})
 
     def sample(
         self,

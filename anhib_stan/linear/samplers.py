@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..backend.diagnostics import Diagnostic, failures, superseded
 from ..backend.sampler import Run, Sampler
 from ..priors import Prior, Problem
 from .design.scaling import Scaled
@@ -123,11 +124,13 @@ def sample(
     """A run whose `beta` has every column of the task, and the sampler that made it."""
     task, records, may_switch = model.task, {}, choice.may_switch
     problem = Problem(task.scales, max(1, round(task.observations)), task.information)
+    earlier: tuple[Diagnostic, ...] = ()
     if choice.sampler == "nuts":
         run = _nuts(family, scaled, model, prior, problem, sampler, retry=not may_switch)
-        failed = run.faults and (sampler.is_ample or run.stats["diverging"].any())
+        failed = failures(run.diagnostics) and (sampler.is_ample or run.stats["diverging"].any())
         if not (failed and may_switch):
             return run, {"sampler": "nuts", "sampler_reason": choice.reason, "exact_zeros": 0}
+        earlier = superseded(run.diagnostics)
         choice, records = (
             Choice("gibbs", "NUTS did not converge"),
             {"runs": [row | {"kept": 0} for row in run.records["runs"]]},
@@ -136,7 +139,10 @@ def sample(
     from .gibbs.run import sample as gibbs
 
     run = gibbs(task, scaled.predictor, prior, problem, sampler)
-    return dataclasses.replace(run, records=records | run.records), {
+    run = dataclasses.replace(
+        run, diagnostics=earlier + run.diagnostics, records=records | run.records
+    )
+    return run, {
         "sampler": "gibbs",
         "sampler_reason": choice.reason,
         "exact_zeros": int(has_atom(prior)),

@@ -89,7 +89,7 @@ def sample_band(
             "One band has too few effects near the centre, so its prior's shape is learned."
         )
         other, mixture = reshape(own, weight)
-        run = dataclasses.replace(run, faults=run.faults or other.faults)
+        run = dataclasses.replace(run, diagnostics=run.diagnostics + other.diagnostics)
     return run, stretched(mixture, unit)
 
 

@@ -45,8 +45,8 @@ class Cells(NamedTuple):
         return by_run[self.source, self.rows].reshape(*shape, *self.source.shape)
 
     def one_run(self) -> Run:
-        """The first run, with the divergences and records of all and the first fault of any."""
-        first, faults = self.runs[0], [run.faults for run in self.runs if run.faults]
+        """The first run, with the divergences, records and diagnostics of all."""
+        first = self.runs[0]
         if len(self.runs) == 1:
             return first
         diverging = np.any([run.stats["diverging"] for run in self.runs], axis=0)
@@ -54,8 +54,9 @@ class Cells(NamedTuple):
         for source, run in enumerate(self.runs):
             for name, rows in run.records.items():
                 records.setdefault(name, []).extend(row | {"source": source} for row in rows)
-        stats, fault = first.stats | {"diverging": diverging}, faults[0] if faults else ""
-        return dataclasses.replace(first, stats=stats, faults=fault, records=records)
+        stats = first.stats | {"diverging": diverging}
+        checks = tuple(row for run in self.runs for row in run.diagnostics)
+        return dataclasses.replace(first, stats=stats, diagnostics=checks, records=records)
 
 
 def sample_cells(

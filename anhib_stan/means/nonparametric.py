@@ -26,7 +26,8 @@ def sample_locations(group: Group, prior: Prior, sampler: Sampler) -> tuple[Run,
         data | dataclasses.asdict(prior),
         slow=count.sum() * sampler.iterations > 20_000_000,
     )
-    run = sampler.converge(sample, lambda drawn: {n: drawn[n] for n in prior.learned}, 0.85)
+    names = [*prior.learned, "weight"]
+    run = sampler.converge(sample, lambda drawn: {name: drawn[name] for name in names}, 0.85)
     weight, width, location = (
         run.variables[name].reshape(run.stats["lp"].size, -1)
         for name in ("weight", "width", "location")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from ..backend.diagnostics import Fault, mixing_faults
+from ..backend.diagnostics import Diagnostic, diagnose, failures
 from ..backend.sampler import Run, Sampler, log_densities
 from ..priors import Start
 from .valleys import find_modes, log_mass
@@ -128,7 +128,7 @@ class ModalModel:
 
         def lack(group: int, mode: _Mode) -> float:
             # Chains that were tuned in another mode move slowly here, and more draws mend that.
-            if self.sampler.is_ample and self._faults(draws, group, mode):
+            if self.sampler.is_ample and failures(self._check(draws, group, mode)):
                 return np.inf
             return mode.weight * self.sampler.total_draws / len(mode.rows)
 
@@ -168,11 +168,13 @@ class ModalModel:
             return values.reshape(*shape, *values.shape[1:])
 
         listed = [(group, mode) for group in sorted(modes) for mode in modes[group]]
+        left_over = diagnose(
+            "draws left over", {}, {"diverging": draws.stats["diverging"][matters]}
+        )
         return Run(
             {name: shaped(self._spliced(values, rows)) for name, values in draws.variables.items()},
             {name: shaped(values[leading]) for name, values in draws.stats.items()},
-            hidden_faults=tuple(f for each in listed for f in self._faults(draws, *each))[:2],
-            dropped_divergences=int(draws.stats["diverging"][matters].sum()),
+            diagnostics=sum((self._check(draws, *each) for each in listed), left_over),
             records={"modes": [self._record(draws, *each) for each in listed]},
         )
 
@@ -180,17 +182,17 @@ class ModalModel:
         found = {name: draws.variables[name][mode.rows] for name in self.watched}
         return {name: x[..., group] if self._by_group(x) else x for name, x in found.items()}
 
-    def _faults(self, draws: _Draws, group: int, mode: _Mode) -> list[Fault]:
+    def _check(self, draws: _Draws, group: int, mode: _Mode) -> tuple[Diagnostic, ...]:
         """Mixing at random hides how slowly a chain moved, so each mode is judged before it."""
         if not _JUDGED_WEIGHT < mode.weight < 1 - _NEGLIGIBLE_WEIGHT:
-            return []
+            return ()
         # A mode that gives a part of the draws needs that part of the effective size.
         pieces = max(1, round(mode.weight * min(self.sampler.chains, 4)))
         series = {
-            f"{name} within a mode": x[len(x) % pieces :].reshape(pieces, -1, *x.shape[1:])
+            name: x[len(x) % pieces :].reshape(pieces, -1, *x.shape[1:])
             for name, x in self._watched_in(draws, group, mode).items()
         }
-        return mixing_faults(series)
+        return diagnose("within a mode", series)
 
     def _record(self, draws: _Draws, group: int, mode: _Mode) -> dict[str, Any]:
         medians = {name: np.median(x) for name, x in self._watched_in(draws, group, mode).items()}

@@ -1,19 +1,14 @@
 """The draws that are kept, and whether they have converged."""
 
-from concurrent.futures import Executor
-
 import numpy as np
 
-from ...backend.diagnostics import MAX_RHAT, MIN_ESS_PER_CHAIN, Fault, mixing_faults
+from ...backend.diagnostics import Diagnostic, diagnose, failures
 from ...mixture.bank import Bank
 from .chain import Chain
-from .mixing import rhat_and_ess
 from .shrinkage import correction
 
 # Past this many numbers, beta is kept in single precision.
 _MOST_DOUBLES = 101_000_000
-# Coefficients that are judged at once.
-_BLOCK = 128
 # Fisher information takes a pass over the data, so one draw in this many gets it.
 _SHRINKAGE_EVERY = 4
 # Draws of each chain from which a Gaussian fit's shrinkage is corrected.
@@ -72,35 +67,12 @@ class Record:
             tallied_shrinkage(self.chains) + correction(self.chains[0].task, draws), 0, 1
         )
 
-    def faults(self, predictor: np.ndarray, threads: Executor, thorough: bool) -> list[Fault]:
-        """Those of the worst series. Unless `thorough`, a slow scalar spares beta the check."""
-        names = list(self.scalars)
-        found = np.empty((2, 0))
-        if self.length < 8:
-            return mixing_faults({"beta": self.beta[..., 0]})
-        if names:
-            found = rhat_and_ess(np.stack(list(self.scalars.values()), axis=2))
-        if thorough or not self._failing(found):
-            blocks = [self.beta[..., at : at + _BLOCK] for at in range(0, len(predictor), _BLOCK)]
-            found = np.hstack([found, *threads.map(rhat_and_ess, blocks)])
-        worst = {}
-        for at in self._failing(found):
-            if (column := at - len(names)) < 0:
-                worst[names[at]] = self.scalars[names[at]]
-            else:
-                name = f"beta[{predictor[column]}]" if predictor[column] >= 0 else "intercept"
-                worst[name] = self.beta[..., column]
-        return mixing_faults(worst)
-
-    def _failing(self, found: np.ndarray) -> list[int]:
-        """Where R-hat is highest and ESS is lowest, if they fail."""
-        rhat, ess = found
-        failing = []
-        if not np.all(rhat <= MAX_RHAT):
-            failing.append(int(rhat.argmax()))
-        if not np.all(ess >= MIN_ESS_PER_CHAIN * min(len(self.chains), 4)):
-            failing.append(int(ess.argmin()))
-        return failing
+    def diagnose(self, predictor: np.ndarray, thorough: bool) -> tuple[Diagnostic, ...]:
+        """Unless `thorough`, a slow scalar spares beta the check."""
+        if not thorough and failures(rows := diagnose("Gibbs", self.scalars)):
+            return rows
+        names = [f"beta[{at}]" if at >= 0 else "intercept" for at in predictor]
+        return diagnose("Gibbs", self.scalars | {"beta": self.beta}, labels={"beta": names})
 
 
 def tallied_shrinkage(chains: list[Chain]) -> np.ndarray:

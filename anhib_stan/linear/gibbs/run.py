@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
 from ...backend.build import executable
-from ...backend.diagnostics import describe, find_faults
+from ...backend.diagnostics import Diagnostic, diagnose, failures, superseded
 from ...backend.sampler import Run, Sampler
 from ...mixture.bank import Bank, BankPosterior, PseudoData, resolved_variance
 from ...priors import Prior, Problem
@@ -109,9 +109,11 @@ class _Team:
         most = min(MOST_THINNING, MOST_CELLS_PER_DRAW / self.model.columns.values.size)
         if not sampler.may_lengthen:
             most = thin
+        checks: tuple[Diagnostic, ...] = ()
         while True:
             data, last = self._fill(record, bank, thin), 2 * thin > most
-            faults = record.faults(predictor, self.threads, thorough=last)
+            checks = superseded(checks) + record.diagnose(predictor, thorough=last)
+            faults = failures(checks)
             found = {"faults": "; ".join(fault.text for fault in faults)}
             posterior = bank.posterior(data)
             stages.append({"iterations_per_draw": thin, "bank_used": posterior.share_used} | found)
@@ -124,11 +126,10 @@ class _Team:
             self._warm(sampler.warmup // 3)
         stats = {"diverging": record.diverging}
         means = {"kappa": record.shrinkage, "kappa_at_zero": self._shrinkage_at_zero(posterior)}
-        warning = describe(find_faults({}, stats) + faults)
         return Run(
             {"beta": record.beta} | record.scalars | means,
             stats,
-            warning,
+            checks + diagnose("Gibbs", {}, stats),
             records={"stages": stages},
         )
 
