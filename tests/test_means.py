@@ -7,10 +7,10 @@ from conftest import assert_healthy, exhaustive, priors_with, public
 from scipy import special, stats
 
 import anhib_stan as ah
+from anhib_stan.mixture.binning import Values
 from anhib_stan.mixture.draws import draw_means
 from anhib_stan.mixture.normals import Mixture
 from anhib_stan.mixture.posterior import summarize, summarize_exactly
-from anhib_stan.mixture.strata import Values
 from paper import designs
 from paper.tables import SHORT_CHAIN
 

@@ -12,9 +12,8 @@ import anhib_stan as ah
 from anhib_stan.backend.sampler import Sampler
 from anhib_stan.means.bands import find_edges
 from anhib_stan.means.variances import VariancePrior
-from anhib_stan.mixture.binning import Group, tabulate
+from anhib_stan.mixture.binning import Group, Values, tabulate
 from anhib_stan.mixture.engine import means_data
-from anhib_stan.mixture.strata import Values
 from benchmarks.studies import VARIANCES, picks
 from paper.tables import SHORT_CHAIN
 

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..backend.sampler import Run
-from ..mixture.binning import pool
-from ..mixture.located import Located, stretched
+from ..mixture.binning import Values, find_bins, pool
+from ..mixture.likelihood import Kernel, Likelihood
 from ..mixture.normals import Mixture
 from ..mixture.posterior import summarize
-from ..mixture.strata import Likelihood, Values, kernel_of
 from .cells import Sample
 
 _MOST_BANDS = 6
@@ -84,13 +83,13 @@ def sample_band(
     unit = float(np.median(values.errors))
     own = Values(values.z / unit, values.errors / unit, values.df)
     run, mixture = sample(own, weight)
-    if not isinstance(mixture, Located) and _added_risk(mixture, own, weight) > _HARM:
+    if mixture.location is None and _added_risk(mixture, own, weight) > _HARM:
         log.warning(
             "One band has too few effects near the centre, so its prior's shape is learned."
         )
         other, mixture = reshape(own, weight)
         run = dataclasses.replace(run, diagnostics=run.diagnostics + other.diagnostics)
-    return run, stretched(mixture, unit)
+    return run, mixture.stretched(unit)
 
 
 def _added_risk(mixture: Mixture, values: Values, weight: np.ndarray | float) -> float:
@@ -106,16 +105,15 @@ def _added_risk(mixture: Mixture, values: Values, weight: np.ndarray | float) ->
 
 def _tabulate(values: Values, slot: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For bins of like values: the count, the slot, and the likelihood of each working variance."""
-    size, se = np.abs(values.z / values.errors), values.errors
-    bins = np.floor(8 * np.arcsinh(size)) * (_CUTS + 1) + slot
-    inverse_df = 0 * se if values.df is None else 1 / values.df
-    count, size, log_se, inverse_df, slot = pool(bins, size, np.log(se), inverse_df, slot)
-    se, df = np.exp(log_se), None if values.df is None else 1 / np.maximum(inverse_df, 1e-6)
+    sizes = values._replace(z=np.abs(values.z))
+    keys, bins = np.unique(find_bins(sizes, 8) * (_CUTS + 1) + slot, return_inverse=True)
+    (z, se, df), count = pool(sizes, bins)
+    size, slot = z / se, keys % (_CUTS + 1)
     ends = np.log([se.min() / 4, 2 * max(se.max(), (size * se).max())])
     sds = np.exp(np.linspace(ends[0], ends[1], min(40, 2 + int(np.ptp(ends) / 0.5))))
     variance = np.append(0, sds**2)[None]
     working = Mixture(np.zeros_like(variance), variance, np.ones(1), np.zeros(1))
-    kernel = kernel_of(working, Values(size * se, se, df))
+    kernel = Kernel.of(working, Values(size * se, se, df))
     return count, np.rint(slot).astype(int), Likelihood.of(working, kernel).by_component + 1e-30
 
 

@@ -14,8 +14,9 @@ from scipy.special import fdtrc, softmax
 from tqdm.auto import tqdm
 
 from ..backend.sampler import Run
+from ..mixture.binning import Values
+from ..mixture.likelihood import log_marginal
 from ..mixture.normals import Mixture
-from ..mixture.strata import Values, log_marginal
 
 # Groups are pooled unless they differ at this level of significance.
 _LEVEL = 0.01

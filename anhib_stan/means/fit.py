@@ -10,11 +10,10 @@ import pandas as pd
 
 from ..backend.sampler import Run, Sampler
 from ..inputs import check_flag
-from ..mixture.binning import Group
+from ..mixture.binning import Group, Values
 from ..mixture.engine import check_reach, sample_groups
 from ..mixture.noise import draw_noise, even_normals
 from ..mixture.normals import Mixture
-from ..mixture.strata import Values
 from ..priors import Nonparametric, Prior, Problem, as_prior
 from ..result import Result, keeps_draws, make_result
 from .bands import find_edges, sample_band

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..labels import decode_labels, encode_labels
-from ..mixture.located import Located, locations, stretched
+from ..mixture.binning import Values
 from ..mixture.normals import Mixture
-from ..mixture.strata import Values
 from ..result import DRAW_DIMS, Result, group, pooled
 from .data import Data
 from .variances import VariancePrior
@@ -90,8 +89,8 @@ class Fitted:
         log_weight = [p.log_weight + np.log(s) for p, s in zip(parts, shares.values(), strict=True)]
         variance, first = np.hstack([part.variance for part in parts]), parts[0]
         blend = Mixture(np.hstack(log_weight), variance, first.scale, first.shift)
-        if any(isinstance(part, Located) for part in parts):
-            return Located(**vars(blend), location=np.hstack([locations(part) for part in parts]))
+        if any(part.location is not None for part in parts):
+            return dataclasses.replace(blend, location=np.hstack([p.locations for p in parts]))
         return blend
 
     def group_of(self, labels: pd.Index) -> np.ndarray:
@@ -135,10 +134,7 @@ class Fitted:
         variances = VariancePrior(attrs.get("se_prior_scale", 1.0), attrs.get("se_prior_df", 0.0))
         units = Units(attrs["origin"], attrs["noise_scale"], variances)
         count = 1 + (int(stored["source"].max()) if "source" in stored else 0)
-        mixtures = [
-            (Located if "location" + suffix in stored else Mixture).from_dataset(stored, suffix)
-            for suffix in _suffixes(count)
-        ]
+        mixtures = [Mixture.from_dataset(stored, suffix) for suffix in _suffixes(count)]
         draws = np.arange(len(mixtures[0]))
         if "source" not in stored:
             one, rows = np.ones((1, 1), int), draws[:, None, None]
@@ -180,7 +176,7 @@ def by_cell(cell: np.ndarray) -> Iterator[tuple[int, np.ndarray | slice]]:
 
 def with_known_noise(prior: Mixture) -> Mixture:
     """The same prior, for errors that do not share the uncertainty of the fit's sigma."""
-    return dataclasses.replace(stretched(prior, prior.scale), scale=np.ones(len(prior)))
+    return dataclasses.replace(prior.stretched(prior.scale), scale=np.ones(len(prior)))
 
 
 def reaching(prior: Mixture, largest: float) -> Mixture:
@@ -195,5 +191,7 @@ def reaching(prior: Mixture, largest: float) -> Mixture:
         "variance": prior.variance[:, [last]] * factor**2,
         "location": np.zeros((len(prior), len(factor))),
     }
-    longer = {k: np.hstack([v, more[k]]) for k, v in vars(prior).items() if k in more}
+    longer = {
+        k: np.hstack([v, more[k]]) for k, v in vars(prior).items() if k in more and v is not None
+    }
     return dataclasses.replace(prior, **longer)

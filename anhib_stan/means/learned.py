@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..inputs import check_number
+from ..mixture.binning import Values
 from ..mixture.draws import draw_from_prior
-from ..mixture.located import Located, locations
+from ..mixture.likelihood import log_marginal
 from ..mixture.normals import Mixture
 from ..mixture.posterior import summarize
-from ..mixture.strata import Values, log_marginal
 from ..result import Result, group, pooled, setup_of
 from .fitted import Fitted, by_cell, reaching, stored_data, with_known_noise
 
@@ -60,7 +60,7 @@ class LearnedPrior:
         z = (points - self._origin) / self._unit
         mixture = self._few_draws(reaching(self._mixture, np.abs(z).max()))
         spread, scale = mixture.variance > 0, mixture.scale[:, None]
-        means = (mixture.shift[:, None] + scale * locations(mixture))[spread]
+        means = (mixture.shift[:, None] + scale * mixture.locations)[spread]
         sds = (scale * np.sqrt(mixture.variance))[spread]
         heights = np.exp(mixture.log_weight[spread]) / (sds * np.sqrt(2 * np.pi) * len(mixture))
         found = [
@@ -70,7 +70,7 @@ class LearnedPrior:
 
     def log_variance_density(self, u: np.ndarray) -> np.ndarray:
         """Of u = log(lambda^2), within the range that the data could tell apart."""
-        if isinstance(self._mixture, Located):
+        if self._mixture.location is not None:
             raise ValueError("This prior is no scale mixture, so it has no kappa or lambda2.")
         density = np.zeros(len(u))
         for cell, share in self._fitted.shares(self._group, self._band).items():
@@ -104,7 +104,7 @@ class LearnedPrior:
             mixture = self._fitted.mixture(*cell)
             theta, variance = draw_from_prior(mixture, 1 + count // len(mixture), rng)
             part = {"theta": self._origin + self._unit * theta}
-            if not isinstance(mixture, Located):
+            if mixture.location is None:
                 part |= {"lambda2": variance, "kappa": 1 / (1 + variance)}
             rows, columns = np.divmod(rng.choice(theta.size, count, replace=False), theta.shape[1])
             part = {name: drawn[rows, columns] for name, drawn in part.items()}

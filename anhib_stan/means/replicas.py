@@ -5,8 +5,8 @@ import math
 import numpy as np
 import xarray as xr
 
+from ..mixture.binning import Values
 from ..mixture.draws import draw_from_prior, draw_means
-from ..mixture.strata import Values
 from ..result import DRAW_DIMS, Result, container
 from .data import Data
 from .fitted import Fitted, by_cell, stored_data

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..inputs import check_number
+from ..mixture.binning import Values
 from ..mixture.engine import check_reach
 from ..mixture.posterior import Summary, summarize
-from ..mixture.strata import Values
 from ..result import Result, group
 from .data import Data, read_data
 from .fitted import Fitted, by_cell, reaching, stored_data, with_known_noise

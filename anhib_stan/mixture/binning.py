@@ -1,23 +1,69 @@
-"""Many values as a frequency table."""
+"""Values with their errors, and many of them as a frequency table."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 # Beyond this many values, a frequency table is quicker to hand to Stan than the values.
 _TABULATE_FROM = 2000
+# Bins per unit of 1 / df, as in Stan's own table.
+_DF_BINS = 30
+
+
+class Values(NamedTuple):
+    """Centred values in units of the noise, with relative standard errors and their df."""
+
+    z: np.ndarray
+    # None stands for all 1, and for normal noise.
+    se: np.ndarray | None = None
+    df: np.ndarray | None = None
+
+    def take(self, at: slice | np.ndarray) -> Self:
+        return self._make(None if column is None else column[at] for column in self)
+
+    @property
+    def errors(self) -> np.ndarray:
+        return np.broadcast_to(1.0, self.z.shape) if self.se is None else self.se
 
 
 class Group(NamedTuple):
-    """Values that share hyperparameters, centred and in units of the noise."""
+    """`Values` that share hyperparameters, and count `weight` times each."""
 
     z: np.ndarray
-    # Relative standard errors, or None if they are all 1.
     se: np.ndarray | None = None
-    # How many times each value counts: one number for all, or one for each.
     weight: float | np.ndarray = 1.0
-    # The degrees of freedom of Student's t noise, or None for normal noise.
     df: np.ndarray | None = None
+
+
+def find_bins(values: Values, z_bins: float, se_bins: float = 1, knee: float = 1) -> np.ndarray:
+    """Each value's bin, numbered from 0 without gaps.
+
+    A unit of asinh(z / se / knee) has `z_bins` bins, and a unit of log(se) has `se_bins`.
+    """
+    bins = np.floor(z_bins * np.arcsinh(values.z / values.errors / knee))
+    if values.se is not None:
+        bins += (np.ptp(bins) + 1) * np.floor(se_bins * np.log(values.se))
+    if values.df is not None:
+        bins += (np.ptp(bins) + 1) * np.floor(_DF_BINS / values.df)
+    index = (bins - bins.min()).astype(np.intp)
+    if index.max() > 1_000_000:
+        return np.unique(index, return_inverse=True)[1]
+    return np.cumsum(np.bincount(index) > 0)[index] - 1
+
+
+def pool(
+    values: Values, bins: np.ndarray, weight: float | np.ndarray = 1.0
+) -> tuple[Values, np.ndarray]:
+    """A typical value for each bin, and the weight in it."""
+    count = np.bincount(bins, np.broadcast_to(weight, bins.shape))
+
+    def mean(column: np.ndarray) -> np.ndarray:
+        return np.bincount(bins, weight * column) / count
+
+    se = None if values.se is None else np.exp(mean(np.log(values.se)))
+    with np.errstate(divide="ignore"):
+        df = None if values.df is None else 1 / mean(1 / values.df)
+    return Values(mean(values.z / values.errors) * (1 if se is None else se), se, df), count
 
 
 def tabulate(group: Group) -> np.ndarray:
@@ -25,29 +71,8 @@ def tabulate(group: Group) -> np.ndarray:
 
     The bins are 1/64 wide in asinh(z / se), which changes a variance by 2e-5.
     """
-    z, se, count, inverse_df = np.broadcast_arrays(
-        group.z,
-        1.0 if group.se is None else group.se,
-        group.weight,
-        0.0 if group.df is None else 1 / group.df,
-    )
-    if len(z) <= _TABULATE_FROM:
-        return np.stack([z, se, count, inverse_df])
-    bins = np.floor(64 * np.arcsinh(z / se))
-    if group.se is not None:
-        bins += (np.ptp(bins) + 1) * np.floor(40 * np.log(se / se.min()))
-    if group.df is not None:
-        bins += (np.ptp(bins) + 1) * np.floor(30 * inverse_df)
-    members, weight, *sums = pool(bins, count, count * z, count * se, count * inverse_df)
-    z, se, inverse_df = sums / weight
-    return np.stack([z, se, members * weight, inverse_df])
-
-
-def pool(bins: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
-    """The count in each occupied bin, and then the mean of each column there."""
-    index = (bins - bins.min()).astype(np.intp)
-    if index.max() > 1_000_000:
-        index = np.unique(index, return_inverse=True)[1]
-    members = np.bincount(index)
-    filled = members > 0
-    return [members[filled], *(np.bincount(index, c)[filled] / members[filled] for c in columns)]
+    values, count = Values(group.z, group.se, group.df), group.weight
+    if len(group.z) > _TABULATE_FROM:
+        values, count = pool(values, find_bins(values, 64, 40), count)
+    inverse_df = 0.0 if values.df is None else 1 / values.df
+    return np.stack(np.broadcast_arrays(values.z, values.errors, count, inverse_df))

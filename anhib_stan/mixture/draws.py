@@ -6,9 +6,9 @@ import joblib
 import numpy as np
 from tqdm.auto import tqdm
 
-from .located import Located, locations
+from .binning import Values
+from .likelihood import Kernel, Likelihood, find_batches, joint_by_draw
 from .normals import Mixture
-from .strata import Likelihood, Values, kernel_of, stratify
 
 # Draws times values times components in one block: large enough to hide Python, and small enough
 # for the CPU's cache.
@@ -42,7 +42,7 @@ def draw_means(
     if df is not None:
         blocks = [
             (draws, slice(column, column + width))
-            for draws in stratify(mixture, values.errors.min())
+            for draws in find_batches(mixture, values)
             for width in [max(1, size // max(len(draws), 128))]
             for column in range(0, shape[1], width)
         ]
@@ -72,19 +72,9 @@ def _draw_normal(
     standard = (z - shift) / scale
     # Single precision is twice as fast, and good to 1e-4 in the log density within this range.
     tame = np.abs(standard / se).max() < 300 and mixture.variance.max() < 1e30
-    real = np.float32 if tame else np.float64
-    # Axes are (component, draw, value) from here.
-    precision = 1 / (mixture.variance.T.astype(real)[..., None] + np.square(se).astype(real))
-    log_weight = np.maximum(mixture.log_weight.T, np.finfo(real).min / 2).astype(real)
-    distance = standard.astype(real)
-    if isinstance(mixture, Located):
-        distance = distance - mixture.location.T.astype(real)[..., None]
-    joint = np.multiply(precision, -0.5 * distance**2, order="C")
-    joint += log_weight[..., None] + 0.5 * np.log(precision)
-    top = joint.max(axis=0)
-    joint -= top
+    joint, top = joint_by_draw(mixture, z, se, np.float32 if tame else np.float64)
     running = _accumulate(np.exp(joint, out=joint))
-    log_density = top + np.log(running[-1]) - np.log(scale * np.sqrt(2 * np.pi))
+    log_density = top + np.log(running[-1])
     if rng is None:
         return np.nan, log_density
 
@@ -92,18 +82,18 @@ def _draw_normal(
     variance = mixture.variance.ravel()[chosen]
     kept = variance / (variance + np.square(se))
     effect = kept * standard + np.sqrt(kept) * se * rng.standard_normal(z.shape)
-    if isinstance(mixture, Located):
+    if mixture.location is not None:
         effect += (1 - kept) * mixture.location.ravel()[chosen]
     return shift + scale * effect, log_density
 
 
 def _draw_student(
-    stratum: Mixture, values: Values, rng: np.random.Generator | None
+    batch: Mixture, values: Values, rng: np.random.Generator | None
 ) -> tuple[np.ndarray | float, np.ndarray]:
     """The prior's component is drawn first, and then the noise's variance."""
-    kernel = kernel_of(stratum, values)
-    by_node, by_component, weight, log_factor = Likelihood.of(stratum, kernel)
-    log_density = np.log(weight @ by_component.T) + log_factor
+    kernel = Kernel.of(batch, values)
+    by_node, by_component, weight, _ = likelihood = Likelihood.of(batch, kernel)
+    log_density = likelihood.log_marginal()
     if rng is None:
         return np.nan, log_density
     # Single precision again, with floors that keep each product within its range.
@@ -117,7 +107,7 @@ def _draw_student(
     chosen = nodes * cell + _choose(running.reshape(-1, nodes).T.take(cell, axis=1), rng)
     effect, sd = (np.broadcast_to(a, by_node.shape).ravel() for a in (kernel.effect, kernel.sd))
     # Each draw's own shift, so that a mean at the atom lies exactly at that draw's centre.
-    theta = stratum.shift[:, None] + effect[chosen] + sd[chosen] * rng.standard_normal(cell.shape)
+    theta = batch.shift[:, None] + effect[chosen] + sd[chosen] * rng.standard_normal(cell.shape)
     return theta, log_density
 
 
@@ -143,6 +133,6 @@ def draw_from_prior(
     chosen = rng.permuted(
         np.repeat(np.arange(weight.size), times.ravel()).reshape(-1, count), axis=1
     )
-    variance, location = mixture.variance.ravel()[chosen], locations(mixture).ravel()[chosen]
+    variance, location = mixture.variance.ravel()[chosen], mixture.locations.ravel()[chosen]
     effect = location + np.sqrt(variance) * rng.standard_normal(chosen.shape)
     return mixture.shift[:, None] + mixture.scale[:, None] * effect, variance

@@ -1,6 +1,6 @@
-"""A prior's posterior as Stan reports it: for each draw, a finite scale mixture of normals."""
+"""A prior's posterior as Stan reports it: for each draw, a finite mixture of normals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,15 +14,17 @@ from ..result import DRAW_DIMS, pooled
 class Mixture:
     """In draw s, z = theta + scale[s] * se * N(0, 1), where se is a relative standard error and
 
-    theta - shift[s] ~ sum over k of exp(log_weight[s, k]) N(0, scale[s]^2 * variance[s, k]).
+    (theta - shift[s]) / scale[s] ~ sum_k exp(log_weight[s, k]) N(location[s, k], variance[s, k]).
 
-    A first column with variance 0 is an atom.
+    A scale mixture has no `location`. Its atom comes first, if it has one, with variance 0. Next is
+    the component that gathers the left tail, and the last gathers the right tail.
     """
 
     log_weight: np.ndarray
     variance: np.ndarray
     scale: np.ndarray
     shift: np.ndarray
+    location: np.ndarray | None = None
 
     @classmethod
     def from_run(cls, run: Run, group: int = 0) -> Self:
@@ -52,7 +54,8 @@ class Mixture:
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset, suffix: str = "") -> Self:
         """From what `variables` stored."""
-        return cls(*(pooled(dataset, name + suffix) for name in cls.__dataclass_fields__))
+        names = (name + suffix for name in cls.__dataclass_fields__)
+        return cls(*(pooled(dataset, name) for name in names if name in dataset))
 
     def variables(self, chains: int, suffix: str = "") -> dict[str, Any]:
         """The mixture as variables of a result."""
@@ -62,17 +65,39 @@ class Mixture:
                 values.reshape(chains, -1, *values.shape[1:]),
             )
             for name, values in vars(self).items()
+            if values is not None
         }
 
     @property
     def has_atom(self) -> bool:
         return not self.variance[:, 0].any()
 
+    @property
+    def tail(self) -> int:
+        """The component that gathers the left tail. Its variance is a draw from within that."""
+        return int(self.has_atom)
+
+    @property
+    def locations(self) -> np.ndarray:
+        return np.broadcast_to(0.0 if self.location is None else self.location, self.variance.shape)
+
+    def resolved(self) -> Self:
+        """As the likelihood sees it: the left tail has variance 0, like the atom."""
+        variance = self.variance.copy()
+        variance[:, self.tail] = 0
+        return replace(self, variance=variance)
+
+    def stretched(self, factor: float | np.ndarray) -> Self:
+        """The mixture of theta times a factor, or one for each draw, about the same shift."""
+        factor = np.reshape(factor, (-1, 1))
+        location = None if self.location is None else self.location * factor
+        return replace(self, variance=self.variance * factor**2, location=location)
+
     def __len__(self) -> int:
         return len(self.scale)
 
     def __getitem__(self, draws: slice | np.ndarray) -> Self:
-        return type(self)(*(values[draws] for values in vars(self).values()))
+        return type(self)(*(each[draws] for each in vars(self).values() if each is not None))
 
 
 def capped(variance: np.ndarray, cap: np.ndarray | float) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, gammaln, logsumexp
 
-from .binning import pool
+from .binning import Values, find_bins, pool
 
 # The bumps lie at these multiples of the null's typical sd. Nearer ones could not be told from it.
 _BUMPS = 2.0 * 1.25 ** np.arange(29)
@@ -89,13 +89,13 @@ def fit_null(values: np.ndarray, se: np.ndarray | None = None, *, free: bool) ->
 def _binned(z: np.ndarray, se: np.ndarray | None) -> list[np.ndarray]:
     """Counts, values and standard errors, in bins that are narrow beside the null."""
     if se is None:
-        z = np.clip(z, -600, 600)
-        return pool(np.floor(16 * np.arcsinh(z / 2)), z, np.zeros_like(z))
-    z = np.clip(z, -600 * np.maximum(se, 1), 600 * np.maximum(se, 1))
-    bins = np.floor(4 * np.arcsinh(z / se))
-    bins += (np.ptp(bins) + 1) * np.floor(2 * np.log(se))
-    count, weighted, precision = pool(bins, z / se**2, se**-2.0)
-    return [count, weighted / precision, precision**-0.5]
+        values = Values(np.clip(z, -600, 600))
+        bins = find_bins(values, 16, knee=2)
+    else:
+        values = Values(np.clip(z, -600 * np.maximum(se, 1), 600 * np.maximum(se, 1)), se)
+        bins = find_bins(values, 4, 2)
+    typical, count = pool(values, bins)
+    return [count, typical.z, typical.errors * (se is not None)]
 
 
 def _integrate(

@@ -1,17 +1,15 @@
 """Posterior summaries of each mean, averaged over the hyperparameters without drawing it."""
 
-import itertools
-import math
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr, softmax
 
-from .located import Located, locations
+from .binning import Values
+from .interpolation import Table
+from .likelihood import Kernel, Likelihood, blocks, find_batches
 from .normals import Mixture
 from .quantiles import mixture_quantiles
-from .strata import Likelihood, Values, blocks, kernel_of, stratify
 
 Summary = dict[str, np.ndarray]
 # Mixtures whose posteriors are averaged with these weights.
@@ -38,7 +36,7 @@ def summarize(
     With `prob` there are also `lower` and `upper`. Many values are read from a table.
     """
     mixtures = [(mixture, 1.0)] if isinstance(mixture, Mixture) else mixture
-    fine = threshold or any(isinstance(each, Located) for each, _ in mixtures)
+    fine = threshold or any(each.location is not None for each, _ in mixtures)
     se_nodes, values = _FINE_SE_NODES if fine else _SE_NODES, Values(z, se, df)
     ratio = z if se is None else z / se
     axes = {"z": _Z_NODES * np.arcsinh(ratio)}
@@ -46,7 +44,7 @@ def summarize(
         axes["se"] = se_nodes * np.log(se)
     if df is not None and df.min() < df.max():
         axes["df"] = _DF_NODES / df
-    table = _Table(list(axes.values()))
+    table = Table(list(axes.values()))
     if table.size >= len(z):
         return summarize_exactly(mixtures, values, prob, threshold)
 
@@ -73,37 +71,6 @@ def summarize(
     return summary
 
 
-class _Table:
-    """Linear interpolation between those whole coordinates that surround some point."""
-
-    def __init__(self, axes: list[np.ndarray]) -> None:
-        floors = [np.floor(axis) for axis in axes]
-        self._lowest = [floor.min() for floor in floors]
-        self._shape = [int(np.ptp(floor)) + 2 for floor in floors]
-        offsets = [(f - low).astype(np.intp) for f, low in zip(floors, self._lowest, strict=True)]
-        self._cell, cells = pd.factorize(np.ravel_multi_index(offsets, self._shape))
-        corners = list(itertools.product((0, 1), repeat=len(axes)))
-        steps = np.ravel_multi_index(list(zip(*corners, strict=True)), self._shape)
-        self._nodes, places = np.unique(steps[:, None] + cells, return_inverse=True)
-        self._places, self.size = places.reshape(len(corners), -1), len(self._nodes)
-        along = [axis - floor for axis, floor in zip(axes, floors, strict=True)]
-        self._shares = [
-            math.prod(part if up else 1 - part for part, up in zip(along, corner, strict=True))
-            for corner in corners
-        ]
-
-    def coordinates(self) -> np.ndarray:
-        """Of the nodes, with a row for each axis."""
-        return np.unravel_index(self._nodes, self._shape) + np.array(self._lowest)[:, None]
-
-    def read(self, at_nodes: np.ndarray) -> np.ndarray:
-        """At the points."""
-        total = np.zeros(len(self._cell))
-        for share, places in zip(self._shares, self._places, strict=True):
-            total += share * at_nodes[places][self._cell]
-        return total
-
-
 def _trend(ratio: np.ndarray) -> np.ndarray:
     """0 near the centre and the ratio far out, where it is too large to interpolate to within 1."""
     return ratio - ratio / (1 + np.square(np.square(ratio / 20)))
@@ -113,49 +80,49 @@ def summarize_exactly(
     mixtures: Stacked, values: Values, prob: float | None = None, threshold: float = 0.0
 ) -> Summary:
     """`summarize` without the table."""
-    strata = []
+    batches = []
     for mixture, weight in mixtures:
         # So many values pin the hyperparameters down that fewer of their draws will do.
         thin = min(len(mixture) // 250, len(mixture) * len(values.z) // 1_000_000)
         few = mixture[:: max(1, thin)]
-        strata += [(few[alike], weight / len(few)) for alike in stratify(few, values.errors.min())]
-    components = sum(stratum.variance.shape[1] for stratum, _ in strata)
+        batches += [(few[alike], weight / len(few)) for alike in find_batches(few, values)]
+    components = sum(batch.variance.shape[1] for batch, _ in batches)
     # Values of like size need the same few components, and the others are then skipped.
     order = np.argsort(np.abs(values.z / values.errors))
     pieces = [
         values.take(order[at])
-        for at in blocks(values, components, max(len(stratum) for stratum, _ in strata))
+        for at in blocks(values, components, max(len(batch) for batch, _ in batches))
     ]
-    parts = [_summarize_block(strata, piece, prob, threshold) for piece in pieces]
+    parts = [_summarize_block(batches, piece, prob, threshold) for piece in pieces]
     back = np.argsort(order)
     return {name: np.concatenate([part[name] for part in parts])[back] for name in parts[0]}
 
 
-def _components(stratum: Mixture, share: float, values: Values) -> np.ndarray:
-    """The normals that make up theta's posterior over a stratum, with axes (value, component).
+def _components(batch: Mixture, share: float, values: Values) -> np.ndarray:
+    """The normals that make up theta's posterior over a batch, with axes (value, component).
 
     Their weights (`share` for each draw), kappas, means and sds less the shift, and with it.
     """
-    kernel = kernel_of(stratum, values)
-    likelihood = Likelihood.of(stratum, kernel)
+    kernel = Kernel.of(batch, values)
+    likelihood = Likelihood.of(batch, kernel)
     marginal = likelihood.by_component @ likelihood.weight.T
     weight = likelihood.by_node * ((1 / marginal) @ likelihood.weight)[..., None]
     # Far out in a light tail the draws differ too much for that.
     for value in np.flatnonzero(marginal.min(axis=1) < 1e-100):
-        joint = kernel.log_density[value] + stratum.log_weight[..., None]
+        joint = kernel.log_density[value] + batch.log_weight[..., None]
         weight[value] = softmax(joint, axis=(1, 2)).sum(axis=0)
-    mean = stratum.shift.mean() + kernel.effect
-    sd = np.sqrt(kernel.sd**2 + kernel.kappa**2 * stratum.shift.var())
+    mean = batch.shift.mean() + kernel.effect
+    sd = np.sqrt(kernel.sd**2 + kernel.kappa**2 * batch.shift.var())
     # A pull towards a bump is no shrinkage towards the centre.
-    kappa = kernel.kappa * (locations(stratum)[0, :, None] == 0)
+    kappa = kernel.kappa * (batch.locations[0, :, None] == 0)
     columns = np.broadcast_arrays(share * weight, kappa, kernel.effect, kernel.sd, mean, sd)
     return np.array(columns).reshape(len(columns), len(weight), -1)
 
 
 def _summarize_block(
-    strata: Stacked, values: Values, prob: float | None, threshold: float
+    batches: Stacked, values: Values, prob: float | None, threshold: float
 ) -> Summary:
-    parts = [_components(stratum, share, values) for stratum, share in strata]
+    parts = [_components(batch, share, values) for batch, share in batches]
     weight, kappa, effects, effect_sds, means, sds = (
         np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
     )
@@ -175,10 +142,10 @@ def _summarize_block(
     effect_sds[atom] = 1
     side = np.where(np.vecdot(slab, effects) < 0, -1, 1)[:, None]
     short = np.vecdot(slab, ndtr((threshold - side * effects) / effect_sds))
-    if any(isinstance(stratum, Located) for stratum, _ in strata):
+    if any(batch.location is not None for batch, _ in batches):
         # Only a symmetric prior makes the mean's side the likelier one.
         short = np.minimum(short, np.vecdot(slab, ndtr((threshold + side * effects) / effect_sds)))
     summary["lfsr"] = np.minimum(zero + short, 1)
-    if all(stratum.has_atom for stratum, _ in strata):
+    if all(batch.has_atom for batch, _ in batches):
         summary["inclusion"] = 1 - zero
     return summary
