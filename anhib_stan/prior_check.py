@@ -10,7 +10,8 @@ from .inputs import check_count
 from .priors import Prior, Problem, as_prior
 
 _DRAWS, _THIN = 20, 10
-_NODES, _REACH = 8001, 40.0
+# As in stan/prior/setup/transformed_data.stan.
+_REACH = 40.0
 # Fits aim at an error of 0.1% in the total mass. A tail's rate need only be roughly right.
 _MASS_TOLERANCE, _TAIL_TOLERANCE = 0.01, 0.3
 # A light tail has taken its form this far past a bend, and a slope is measured over this span.
@@ -25,15 +26,20 @@ def check_prior(prior: str | Prior, *, n: int = 100, seed: int = 1) -> None:
     a prior's defaults may depend.
     """
     prior, n = as_prior(prior), check_count("n", n, 1, 10**12)
-    data = prior.stan_data(Problem(n, n)) | {"check_nodes": _NODES, "check_reach": _REACH}
+    check_only = {"probes": 0, "samples": 0, "as_mixture": 0, "smallest": 1, "largest": 1}
+    data = prior.stan_data(Problem(n, n)) | check_only
     run = Sampler(1, _DRAWS, 300, seed).sample(
-        prior.stan_file, "check", data, thin=_THIN, sig_figs=15
+        prior.stan_file, "prior", data, thin=_THIN, sig_figs=15
     )
     found: dict[str, str] = {}
+    declared = type(prior).has_atom
+    has_atom = bool(run.variables["check_zero_probability"].any())
+    if isinstance(declared, bool) and declared != has_atom:
+        found["has_atom"] = f"has_atom: the class says {declared}, and the outline {has_atom}"
     for draw in range(_DRAWS):
-        drawn = {name.removeprefix("check_"): x[0, draw] for name, x in run.variables.items()}
+        drawn = {name: values[0, draw] for name, values in run.variables.items()}
         at = ", ".join(f"{name} = {np.ravel(drawn[name])[0]:.3g}" for name in prior.learned)
-        for part, fault in _disagreements(drawn):
+        for part, fault in disagreements(drawn):
             found.setdefault(part, f"{part}: {fault}" + f" (at {at})" * bool(at))
     if found:
         raise ValueError(
@@ -42,27 +48,27 @@ def check_prior(prior: str | Prior, *, n: int = 100, seed: int = 1) -> None:
         )
 
 
-def _disagreements(drawn: dict[str, np.ndarray]) -> Iterator[tuple[str, str]]:
+def disagreements(drawn: dict[str, np.ndarray]) -> Iterator[tuple[str, str]]:
     """Each part of the file that is wrong at one draw of the hyperparameters, and how."""
-    log_density = drawn["log_density"]
-    v, step = np.linspace(drawn["start"], drawn["end"], _NODES, retstep=True)
-    if not 0 <= drawn["zero_probability"] < 1:
-        yield "with_zero", f"the atom's probability is {drawn['zero_probability']:.3g}"
+    log_density = drawn["check_log_density"]
+    v, step = np.linspace(*drawn["check_ends"], len(log_density), retstep=True)
+    if not 0 <= (zero := drawn["check_zero_probability"].item()) < 1:
+        yield "with_zero", f"the atom's probability is {zero:.3g}"
     if not (finite := np.isfinite(log_density)).all():
         yield "local_log_density", f"it is {log_density[~finite][0]} at u = {v[~finite][0]:.3g}"
         return
     masses = [logsumexp(log_density) + np.log(step)]
     claims: list[tuple[str, str]] = []
     for at, (side, outward) in enumerate({"left": log_density[::-1], "right": log_density}.items()):
-        distance = _REACH - step * np.arange(_NODES)[::-1]
+        distance = _REACH - step * np.arange(len(v))[::-1]
         if (last_rate := _fall(distance, outward, _REACH - _SPAN)) <= 0:
             yield "local_log_density", f"it does not fall on the {side}, so it is not proper"
             return
         masses.append(outward[-1] - np.log(last_rate))
-        rate, growth = drawn["rate"][at], drawn["growth"][at]
-        claims += _tail_faults(side, distance, outward, rate, growth, float(drawn["margin"]))
+        rate, growth = drawn["check_rate"][at], drawn["check_growth"][at]
+        claims += _tail_faults(side, distance, outward, rate, growth, drawn["check_margin"].item())
     yield from claims
-    used, finer = drawn["log_normalizer"]
+    used, finer = drawn["check_log_normalizer"]
     if abs(used - finer) > _MASS_TOLERANCE:
         yield "resolution", f"it is too coarse, and the mass is off by {np.expm1(used - finer):.1%}"
     if not claims and not abs(error := finer - logsumexp(masses)) <= _MASS_TOLERANCE:

@@ -1,6 +1,7 @@
 """The priors. Each class holds the constants of one file in stan/; the density is only there."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .backend.build import STAN_FOLDER
+from .backend.sampler import Sampler
 from .inputs import brief, check_name, check_number
 
 
@@ -57,8 +59,6 @@ class Prior:
     regression_adapt_delta: ClassVar[float] = 0.0
     # Any other prior is a whole program for normal means, and serves no other setup.
     scale_mixture: ClassVar[bool] = True
-    # Whether a coefficient can be exactly 0.
-    has_atom: ClassVar[bool] = False
     # The paper to cite.
     source: ClassVar[str] = ""
 
@@ -73,6 +73,11 @@ class Prior:
     def learned(self) -> tuple[str, ...]:
         """The parameters that the posterior holds."""
         return tuple(name for name in self.parameters if getattr(self, name, None) is None)
+
+    @property
+    def has_atom(self) -> bool:
+        """Whether a coefficient can be exactly 0. A class that does not say has Stan asked."""
+        return _stan_finds_atom(self)
 
     def definition(self, problem: Problem) -> str:
         """The law of lambda and its hyperpriors, with every constant, for a methods section."""
@@ -93,8 +98,26 @@ class Prior:
         return []
 
 
+@functools.cache
+def _stan_finds_atom(prior: Prior) -> bool:
+    """From one draw of the means program, which the Gibbs sampler needs in any case."""
+    one_value = {"n": 1, "x": [0], "noise_scale": 1, "origin": 0, "groups": 1}
+    unused = ("learn_sigma", "learn_center", "unequal", "tabulated", "draw_theta")
+    # No constant that suits a real problem is too large for this one.
+    data = prior.stan_data(Problem(10**9, 10**9)) | one_value | dict.fromkeys(unused, 0)
+    run = Sampler(1, 1, 0, seed=1).sample(prior.stan_file, "means", data)
+    return bool(run.variables["mixture_zero"].any())
+
+
 @dataclass(frozen=True)
-class _LightTailed(Prior):
+class _Continuous(Prior):
+    """A prior under which no coefficient is exactly 0."""
+
+    has_atom = False
+
+
+@dataclass(frozen=True)
+class _LightTailed(_Continuous):
     """A prior whose scale must grow to reach an outlier, and which would stall on the way."""
 
     def starts(self, signals: Signals) -> list[Start]:
@@ -108,7 +131,7 @@ def _shape(default: float | None) -> Any:
 
 
 @dataclass(frozen=True)
-class ANHIB(Prior):
+class ANHIB(_Continuous):
     """kappa ~ HIB(a, b, tau, 0), with a + b ~ Gamma(a0, b0), a / (a + b) ~ Beta(alpha0, beta0)."""
 
     stan_file = STAN_FOLDER / "anhib.stan"
@@ -140,7 +163,7 @@ class ANHIB(Prior):
 
 
 @dataclass(frozen=True)
-class HIB(Prior):
+class HIB(_Continuous):
     """kappa ~ HIB(a, b, tau, s)."""
 
     stan_file = STAN_FOLDER / "hib.stan"
@@ -151,7 +174,7 @@ class HIB(Prior):
 
 
 @dataclass(frozen=True)
-class Horseshoe(Prior):
+class Horseshoe(_Continuous):
     """lambda / tau ~ C+(0, 1)."""
 
     stan_file = STAN_FOLDER / "horseshoe.stan"
@@ -159,7 +182,7 @@ class Horseshoe(Prior):
 
 
 @dataclass(frozen=True)
-class StrawdermanBerger(Prior):
+class StrawdermanBerger(_Continuous):
     """kappa ~ Beta(1/2, 1) at tau = 1."""
 
     stan_file = STAN_FOLDER / "strawderman_berger.stan"
@@ -167,7 +190,7 @@ class StrawdermanBerger(Prior):
 
 
 @dataclass(frozen=True)
-class NEG(Prior):
+class NEG(_Continuous):
     """Normal-exponential-gamma: p(lambda^2) goes as (1 + lambda^2 / tau^2)^-(gamma + 1)."""
 
     stan_file = STAN_FOLDER / "neg.stan"
@@ -184,7 +207,7 @@ class Laplace(_LightTailed):
 
 
 @dataclass(frozen=True)
-class StudentT(Prior):
+class StudentT(_Continuous):
     """lambda^2 / tau^2 ~ InvGamma(nu / 2, nu / 2)."""
 
     stan_file = STAN_FOLDER / "student_t.stan"
@@ -200,7 +223,7 @@ class Cauchy(StudentT):
 
 
 @dataclass(frozen=True)
-class NormalJeffreys(Prior):
+class NormalJeffreys(_Continuous):
     """kappa ~ Beta(epsilon, epsilon), a proper form of p(lambda^2) = 1 / lambda^2."""
 
     stan_file = STAN_FOLDER / "normal_jeffreys.stan"
@@ -219,7 +242,7 @@ class NormalGamma(_LightTailed):
 
 
 @dataclass(frozen=True)
-class ThreeParameterBeta(Prior):
+class ThreeParameterBeta(_Continuous):
     """lambda^2 / tau^2 ~ BetaPrime(b, a)."""
 
     stan_file = STAN_FOLDER / "three_parameter_beta.stan"
@@ -229,7 +252,7 @@ class ThreeParameterBeta(Prior):
 
 
 @dataclass(frozen=True)
-class GDP(Prior):
+class GDP(_Continuous):
     """Generalised double Pareto: theta / (sigma tau) ~ Laplace(rate r), r ~ Gamma(alpha, eta)."""
 
     stan_file = STAN_FOLDER / "gdp.stan"
@@ -239,7 +262,7 @@ class GDP(Prior):
 
 
 @dataclass(frozen=True)
-class DirichletLaplace(Prior):
+class DirichletLaplace(_Continuous):
     """theta / sigma ~ Laplace(scale psi), psi ~ Gamma(a, rate 1/2)."""
 
     stan_file = STAN_FOLDER / "dirichlet_laplace.stan"
@@ -248,7 +271,7 @@ class DirichletLaplace(Prior):
 
 
 @dataclass(frozen=True)
-class HorseshoePlus(Prior):
+class HorseshoePlus(_Continuous):
     """lambda / tau is a product of two C+(0, 1)."""
 
     stan_file = STAN_FOLDER / "horseshoe_plus.stan"
@@ -277,7 +300,7 @@ class SpikeAndSlab(Prior):
 
 
 @dataclass(frozen=True)
-class RegularizedHorseshoe(Prior):
+class RegularizedHorseshoe(_Continuous):
     """A horseshoe capped by a slab. By default a tenth of the coefficients are expected."""
 
     stan_file = STAN_FOLDER / "regularized_horseshoe.stan"
@@ -328,6 +351,7 @@ class Nonparametric(Prior):
     stan_file = STAN_FOLDER / "nonparametric" / "nonparametric.stan"
     parameters = ("inclusion",)
     scale_mixture = False
+    has_atom = True
     null_count: float = 10.0
     unevenness: float = field(default=4.0, metadata={"bounds": (0, 20)})
 

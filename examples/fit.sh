@@ -1,6 +1,6 @@
 #!/bin/sh
 # Fit one prior in one setup with bare CmdStan, in the current folder, and print a summary.
-# Usage: CMDSTAN=/path/to/cmdstan fit.sh PRIOR means|regression|logistic DATA.json
+# Usage: CMDSTAN=/path/to/cmdstan fit.sh PRIOR means|regression|glm DATA.json
 set -eu
 stan=$(cd "$(dirname "$0")/../stan" && pwd)
 case $2 in

@@ -4,12 +4,14 @@ functions {
   real local_log_density(real u, vector h, data vector constants) {
     array[5] real bump;
     for (k in 1 : 5) {
-      bump[k] = log(h[k + 1]) + beta_prime_log_kernel(u - (k - 1) * log(4), 5.0, 5.0);
+      real weight = h[k + 1];
+      bump[k] = log(weight) + beta_prime_log_kernel(u - (k - 1) * log(4), 5.0, 5.0);
     }
     return log_sum_exp(bump);
   }
   vector local_outline(vector h, data vector constants) {
-    return with_zero(with_bend(outline(0.0, 5.0, 5.0), log(256)), h[1] / sum(h));
+    real zero_share = h[1] / sum(h);
+    return with_zero(with_bend(outline(0.0, 5.0, 5.0), log(256)), zero_share);
   }
 }
 data {

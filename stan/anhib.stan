@@ -3,13 +3,22 @@
 functions {
   #include setup/functions.stan
   #include functions/signal_odds.stanfunctions
-  /** kappa ~ hib(a, b, tau, 0), where kappa = 1 / (1 + exp(u)) and h is {a, b, tau}. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
+    real a = h[1];
+    real b = h[2];
+    real tau = h[3];
+    // Both are logs, since kappa = 1 / (1 + exp(u)) rounds to 1 where much of the mass can lie.
     real log_kappa = -log1p_exp(u);
-    return hib_kappa_log_kernel(log_kappa, u + log_kappa, h[1], h[2], h[3]);
+    real log1m_kappa = u + log_kappa;
+    real log_jacobian = log_kappa + log1m_kappa; // |d kappa / du| = kappa (1 - kappa)
+    return hib_log_density(log_kappa, log1m_kappa, a, b, tau) + log_jacobian;
   }
   vector local_outline(vector h, data vector constants) {
-    return hib_outline(h[1], h[2], h[3]);
+    real a = h[1];
+    real b = h[2];
+    real tau = h[3];
+    return hib_outline(a, b, tau);
   }
 }
 data {

@@ -102,14 +102,14 @@ fit_wavelet <- function(y, sigma = NULL, prior = "anhib",
   list(draws = draws, fit = found$fit)
 }
 
-#' Regression with an intercept. `X` is a numeric matrix or data frame; code factors with
-#' model.matrix(). `sigma` is a number, "jeffreys", or by default has a flat prior on its square.
-#' `weights` say how many times each row counts, and columns with one label in `groups` share a scale.
+#' Regression, with an intercept in every family but "cox". `X` is a numeric matrix or data frame;
+#' code factors with model.matrix(). `sigma` is a number, "jeffreys", or by default has a flat prior
+#' on its square. `weights` say how many times each row counts, and columns with one label in
+#' `groups` share a scale. Under "cox", `y` is the time and `event` is 0 where that is censored.
 fit_regression <- function(X, y, prior = "anhib", sigma = NULL, family = "gaussian",
                            standardize = TRUE, offset = 0, weights = 1, trials = 1, groups = NULL,
-                           constants = list(), ...) {
-  counts <- c("bernoulli", "binomial", "poisson", "negative_binomial")
-  anhib_check_names("family", family, c("gaussian", "student_t", counts))
+                           constants = list(), event = NULL, ...) {
+  anhib_check_names("family", family, names(anhib_families))
   X <- anhib_numbers("X", as.matrix(X)) + 0
   n <- nrow(X)
   per_row <- function(name, values) rep_len(as.numeric(anhib_numbers(name, values, c(1, n))), n)
@@ -119,8 +119,9 @@ fit_regression <- function(X, y, prior = "anhib", sigma = NULL, family = "gaussi
   )
   if (any(rows$weights <= 0)) stop("weights must be positive.")
   if (family != "binomial" && any(trials != 1)) stop("trials need family = 'binomial'.")
+  if (family != "cox" && !is.null(event)) stop("event needs family = 'cox'.")
   if (length(constant <- which(apply(X, 2, function(column) all(column == column[1]))))) {
-    stop("X has constant columns: ", toString(constant), ". An intercept is added, so drop them.")
+    stop("X has constant columns: ", toString(constant), ". They explain nothing, so drop them.")
   }
   scale_of <- as.integer(factor(if (is.null(groups)) seq_len(ncol(X)) else groups))
   if (length(scale_of) != ncol(X) || anyNA(scale_of)) stop("groups must label each column of X.")
@@ -130,31 +131,49 @@ fit_regression <- function(X, y, prior = "anhib", sigma = NULL, family = "gaussi
   X <- sweep(X, 2, centers)
   spreads <- sqrt(column_means(X^2))
   scales <- if (standardize) spreads else rep(1, ncol(X))
+  # The data block of `glm`. Each family replaces the fields that it uses.
   data <- list(
-    n = n, p = ncol(X), q = 1, X = sweep(X, 2, scales, "/"), U = matrix(1, n), pointwise = 1,
-    scales = max(scale_of), scale_of = as.array(scale_of), offsets = rows$offsets,
-    weights = rows$weights
+    family = anhib_families[[family]], n = n, p = ncol(X), q = 1, X = sweep(X, 2, scales, "/"),
+    U = matrix(1, n), unshrunk_scale = as.array(100), pointwise = 1, scales = max(scale_of),
+    scale_of = as.array(scale_of), offsets = rows$offsets, weights = rows$weights, y = rows$y,
+    trials = integer(), event = integer(), observations = sum(rows$weights), scale_cap = 0,
+    learn_sigma = 0, noise_scale = 0, noise_df = 0, sigma_guess = 0
   )
-  outcome <- if (family %in% counts) anhib_counts else anhib_continuous
-  model <- outcome(data, rows, family, sigma, min(spreads / scales))
+  if (family %in% c("gaussian", "student_t")) {
+    model <- anhib_continuous(data, family, sigma)
+  } else {
+    if (!is.null(sigma)) stop("sigma has no meaning for counts and survival times.")
+    model <- if (family == "cox") anhib_survival(data, event) else anhib_counts(data, family, rows$trials)
+    # The more events there are, the steeper the slopes that they can measure.
+    model$data$scale_cap <- min(max(sqrt(model$events), 1), 15) / min(spreads / scales)
+  }
   information <- model$information * median(spreads / scales)^2
-  constants <- prior_constants(prior, data$scales, sum(rows$weights), information, constants)
-  fit <- anhib_sample(prior, model$setup, c(model$data, constants), ...)
-  beta <- sweep(anhib_matrix(fit, "beta"), 2, scales, "/")
-  intercept <- model$origin + c(anhib_matrix(fit, "unshrunk") - beta %*% centers)
-  kept <- c(model$parameters, "kappa", "log_lik")
-  list(draws = anhib_draws(fit, kept, list(intercept = intercept, beta = beta)), fit = fit)
+  constants <- prior_constants(prior, data$scales, data$observations, information, constants)
+  plain <- family == "gaussian" && data$scales == data$p && all(rows$weights == 1)
+  fit <- anhib_sample(prior, if (plain) "regression" else "glm", c(model$data, constants), ...)
+  found <- list(beta = sweep(anhib_matrix(fit, "beta"), 2, scales, "/"))
+  if (model$data$q > 0) {
+    intercept <- model$origin + c(anhib_matrix(fit, "unshrunk") - found$beta %*% centers)
+    found <- c(list(intercept = intercept), found)
+  }
+  for (name in model$scalars) found[[name]] <- c(anhib_matrix(fit, name))
+  kept <- c("kappa", if (model$data$pointwise) "log_lik")
+  list(draws = anhib_draws(fit, kept, found), fit = fit)
 }
 
-# A family's setup and data, and the information of all rows about an intercept.
-anhib_continuous <- function(data, rows, family, sigma, smallest_spread) {
-  y <- rows$y - rows$offsets
+# Each family's number in the data block of `glm`.
+anhib_families <- c(
+  gaussian = 1, student_t = 2, bernoulli = 3, binomial = 3, poisson = 4, negative_binomial = 5, cox = 6
+)
+
+# Each of the next three gives a family's data, and the information of all rows about one slope.
+anhib_continuous <- function(data, family, sigma) {
+  y <- data$y - data$offsets
   if (all(y == y[1])) stop("y is constant, so there is nothing to explain.", call. = FALSE)
   known <- !is.null(sigma) && !identical(sigma, "jeffreys")
   if (known && anhib_numbers("sigma", sigma, 1) <= 0) stop("sigma must be positive.", call. = FALSE)
-  count <- sum(rows$weights)
   # A flat prior needs some rows to be proper.
-  noise_df <- if (!is.null(sigma)) 0 else if (count >= 8) -2 else 1
+  noise_df <- if (!is.null(sigma)) 0 else if (data$observations >= 8) -2 else 1
   data <- modifyList(data, list(
     y = y - median(y), offsets = 0 * y, learn_sigma = !known, noise_df = noise_df,
     noise_scale = if (known) sigma else sd(y) * if (noise_df > 0) 0.1 else 1e-6
@@ -163,46 +182,53 @@ anhib_continuous <- function(data, rows, family, sigma, smallest_spread) {
     residuals <- if (data$n > 2 * data$p + 2) lm.fit(cbind(1, data$X), y)$residuals else data$y
     data$sigma_guess <- max(mad(residuals), 1e-6 * sd(y))
     data$unshrunk_scale <- as.array(1000 * sd(y))
-  } else {
-    data[c("X", "U", "y")] <- lapply(data[c("X", "U", "y")], `*`, sqrt(rows$weights))
-    data$observations <- count
   }
   list(
-    setup = if (family == "student_t") family else if (data$scales < data$p) "grouped" else "regression",
-    data = data, information = count, origin = median(y),
-    parameters = c("sigma", if (family == "student_t") "df")
+    data = data, information = data$observations, origin = median(y),
+    scalars = c("sigma", if (family == "student_t") "df")
   )
 }
 
-anhib_counts <- function(data, rows, family, sigma, smallest_spread) {
-  y <- rows$y
-  weights <- rows$weights
+anhib_counts <- function(data, family, trials) {
+  y <- data$y
+  weights <- data$weights
   logit <- family %in% c("bernoulli", "binomial")
-  if (!is.null(sigma)) stop("sigma has no meaning for counts.", call. = FALSE)
-  if (any(y < 0 | y != round(y) | (logit & y > rows$trials))) {
+  if (any(trials != round(trials))) stop("trials must hold whole numbers.", call. = FALSE)
+  if (any(y < 0 | y != round(y) | (logit & y > trials))) {
     stop("y must hold counts: 0 or 1 for 'bernoulli', and at most trials for 'binomial'.", call. = FALSE)
   }
-  events <- if (logit) min(sum(weights * y), sum(weights * (rows$trials - y))) else sum(weights[y > 0])
+  events <- if (logit) min(sum(weights * y), sum(weights * (trials - y))) else sum(weights[y > 0])
   if (events == 0) stop("y has only one kind of outcome, so there is nothing to explain.", call. = FALSE)
-  plain <- all(rows$trials == 1, weights == 1, rows$offsets == 0, data$scales == data$p)
-  setup <- if (!logit) family else if (plain) "logistic" else "binomial"
-  field <- c(
-    logistic = "outcome", binomial = "successes", poisson = "counts", negative_binomial = "overdispersed"
-  )
-  data[[field[[setup]]]] <- as.integer(y)
-  data$trials <- as.integer(rows$trials)
-  data$unshrunk_scale <- as.array(100)
-  # The more events there are, the steeper the slopes that they can measure.
-  data$scale_cap <- min(max(sqrt(events), 1), 15) / smallest_spread
-  information <- switch(setup,
+  if (logit) data$trials <- as.integer(trials)
+  information <- switch(family,
     poisson = sum(weights * y),
     negative_binomial = sum(weights * y / (1 + y / 2)),
-    events * (1 - events / sum(weights * rows$trials))
+    events * (1 - events / sum(weights * trials))
   )
   list(
-    setup = setup, data = data, information = information, origin = 0,
-    parameters = if (family == "negative_binomial") "phi"
+    data = data, events = events, information = information, origin = 0,
+    scalars = if (family == "negative_binomial") "phi"
   )
+}
+
+anhib_survival <- function(data, event) {
+  if (is.null(event)) {
+    stop("family = 'cox' needs event: 1 where the event was seen, 0 where y is censored.", call. = FALSE)
+  }
+  if (length(bad <- which(!anhib_numbers("event", event, data$n) %in% 0:1))) {
+    stop("event must be 0 (censored) or 1, but is ", event[bad[1]], " at ", bad[1],
+         ". Pass a comparison, such as status == 2.", call. = FALSE)
+  }
+  if (length(bad <- which(data$y < 0))) {
+    stop("y has a negative time at ", bad[1], ". Measure times from the start of follow-up.", call. = FALSE)
+  }
+  events <- sum(data$weights * event)
+  if (events == 0) stop("event is 0 in every row, so there is nothing to explain.", call. = FALSE)
+  # The baseline hazard takes the place of an intercept.
+  data <- modifyList(data, list(
+    event = as.integer(event), q = 0, U = numeric(), unshrunk_scale = numeric(), pointwise = 0
+  ))
+  list(data = data, events = events, information = events)
 }
 
 #' The compiled program of a prior in a setup. It is built once, in the user's cache.

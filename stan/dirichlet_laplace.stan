@@ -4,15 +4,16 @@
 functions {
   #include setup/functions.stan
   #include functions/laplace_mixture.stanfunctions
-  /** The density of u = log(lambda^2). Here constants[1] is a. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
     return laplace_mixture_log_kernel(u - log(8), constants);
   }
   vector local_outline(vector h, data vector constants) {
-    real location = log(8) + 2 * log(constants[1] + 0.5);
+    real a = constants[1];
+    real location = log(8) + 2 * log(a + 0.5);
     // The log density falls as 1.9 (E G^2)^(1/3), whose slope is about 1/2 at the location.
     real tail_rate = 0.5;
-    return with_light_right(outline(location, fmin(constants[1] / 2, 1), tail_rate), 1.0 / 3);
+    return with_light_right(outline(location, fmin(a / 2, 1), tail_rate), 1.0 / 3);
   }
 }
 data {

@@ -4,13 +4,17 @@
 functions {
   #include setup/functions.stan
   #include functions/laplace_mixture.stanfunctions
-  /** The density of u = log(lambda^2). Here h is {tau}, and constants start with {alpha, eta}. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
-    return laplace_mixture_log_kernel(u - log(2 * square(h[1] * constants[2])), constants);
+    real tau = h[1];
+    real eta = constants[2];
+    return laplace_mixture_log_kernel(u - log(2 * square(tau * eta)), constants);
   }
   vector local_outline(vector h, data vector constants) {
-    return outline(log(2 * square(h[1] * constants[2] / (constants[1] + 0.5))), 1,
-                   constants[1] / 2);
+    real tau = h[1];
+    real alpha = constants[1];
+    real eta = constants[2];
+    return outline(log(2 * square(tau * eta / (alpha + 0.5))), 1, alpha / 2);
   }
 }
 data {

@@ -1,12 +1,23 @@
 // The hypergeometric inverted-beta prior (Polson & Scott 2012): kappa ~ HIB(a, b, tau, s).
 functions {
   #include setup/functions.stan
-  /** The density of u = log(lambda^2). Here h is {tau}, and constants are {a, b, s}. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
-    return hib_log_kernel(u, constants[1], constants[2], h[1], constants[3]);
+    real tau = h[1];
+    real a = constants[1];
+    real b = constants[2];
+    real s = constants[3];
+    // Both are logs, since kappa = 1 / (1 + exp(u)) rounds to 1 where much of the mass can lie.
+    real log_kappa = -log1p_exp(u);
+    real log1m_kappa = u + log_kappa;
+    real log_jacobian = log_kappa + log1m_kappa; // |d kappa / du| = kappa (1 - kappa)
+    return hib_log_density(log_kappa, log1m_kappa, a, b, tau, s) + log_jacobian;
   }
   vector local_outline(vector h, data vector constants) {
-    return hib_outline(constants[1], constants[2], h[1]);
+    real tau = h[1];
+    real a = constants[1];
+    real b = constants[2];
+    return hib_outline(a, b, tau);
   }
 }
 data {

@@ -2,16 +2,18 @@
 // The density of r = log(lambda / tau) is proportional to r / sinh(r).
 functions {
   #include setup/functions.stan
-  /** The density of u = log(lambda^2). Here h is {tau}. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
+    real tau = h[1];
     // The small constant steps over the removable singularity at r = 0.
-    real r = sqrt(square(u / 2 - log(h[1])) + 1e-8);
+    real r = sqrt(square(u / 2 - log(tau)) + 1e-8);
     return log(r) - r - log1m_exp(-2 * r);
   }
   vector local_outline(vector h, data vector constants) {
+    real tau = h[1];
     // The tails go as d exp(-d / 2). This rate gives their mass past the setups' margin, d = 10.7.
     real tail_rate = 0.5 * 10.7 / (10.7 + 2);
-    return outline(2 * log(h[1]), tail_rate, tail_rate);
+    return outline(2 * log(tau), tail_rate, tail_rate);
   }
 }
 data {

@@ -1,12 +1,14 @@
 // The Laplace prior, or Bayesian lasso (Park & Casella 2008): lambda^2 / tau^2 ~ Exponential(1/2).
 functions {
   #include setup/functions.stan
-  /** The density of u = log(lambda^2). Here h is {tau}. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
-    return gamma_log_kernel(u - 2 * log(h[1]), 1, 0.5);
+    real tau = h[1];
+    return gamma_log_kernel(u - 2 * log(tau), 1, 0.5);
   }
   vector local_outline(vector h, data vector constants) {
-    return with_light_right(outline(2 * log(h[1]) + log(2), 1, 1), 1);
+    real tau = h[1];
+    return with_light_right(outline(2 * log(tau) + log(2), 1, 1), 1);
   }
 }
 data {

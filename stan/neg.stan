@@ -2,12 +2,16 @@
 //   p(lambda^2) is proportional to (1 + lambda^2 / tau^2)^-(gamma + 1).
 functions {
   #include setup/functions.stan
-  /** The density of u = log(lambda^2). Here h is {tau}, and constants are {gamma}. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
-    return beta_prime_log_kernel(u - 2 * log(h[1]), constants[1], 1);
+    real tau = h[1];
+    real gamma = constants[1];
+    return beta_prime_log_kernel(u - 2 * log(tau), gamma, 1);
   }
   vector local_outline(vector h, data vector constants) {
-    return outline(2 * log(h[1]), 1, constants[1]);
+    real tau = h[1];
+    real gamma = constants[1];
+    return outline(2 * log(tau), 1, gamma);
   }
 }
 data {

@@ -2,12 +2,16 @@
 //   lambda^2 / tau^2 ~ Gamma(shape, shape),  shape ~ Exponential(1).
 functions {
   #include setup/functions.stan
-  /** The density of u = log(lambda^2). Here h is {tau, shape}. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
-    return gamma_log_kernel(u - 2 * log(h[1]), h[2], h[2]);
+    real tau = h[1];
+    real shape = h[2];
+    return gamma_log_kernel(u - 2 * log(tau), shape, shape);
   }
   vector local_outline(vector h, data vector constants) {
-    return with_light_right(outline(2 * log(h[1]) + log1p(1 / h[2]), h[2], 1 + h[2]), 1);
+    real tau = h[1];
+    real shape = h[2];
+    return with_light_right(outline(2 * log(tau) + log1p(1 / shape), shape, 1 + shape), 1);
   }
 }
 data {

@@ -2,12 +2,14 @@
 // Its limit at epsilon = 0, p(lambda^2) = 1 / lambda^2, has no proper posterior.
 functions {
   #include setup/functions.stan
-  /** The density of u = log(lambda^2). Here constants are {epsilon}. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
-    return beta_prime_log_kernel(u, constants[1], constants[1]);
+    real epsilon = constants[1];
+    return beta_prime_log_kernel(u, epsilon, epsilon);
   }
   vector local_outline(vector h, data vector constants) {
-    return outline(0, constants[1], constants[1]);
+    real epsilon = constants[1];
+    return outline(0, epsilon, epsilon);
   }
 }
 data {

@@ -3,15 +3,18 @@
 functions {
   #include setup/functions.stan
   #include functions/laplace_mixture.stanfunctions
-  /** The density of u = log(lambda^2). Here h is {tau}, and constants[1] is a_pi. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
-    return laplace_mixture_log_kernel(u - 2 * log(h[1]), constants);
+    real tau = h[1];
+    return laplace_mixture_log_kernel(u - 2 * log(tau), constants);
   }
   vector local_outline(vector h, data vector constants) {
-    real location = 2 * log(h[1]) + log(constants[1] + 0.5);
+    real tau = h[1];
+    real a_pi = constants[1];
+    real location = 2 * log(tau) + log(a_pi + 0.5);
     // The log density falls as 2 sqrt(E G), and E G is about 1/2 at the location.
     real tail_rate = sqrt(0.5);
-    return with_light_right(outline(location, fmin(constants[1], 1), tail_rate), 0.5);
+    return with_light_right(outline(location, fmin(a_pi, 1), tail_rate), 0.5);
   }
 }
 data {

@@ -4,12 +4,15 @@
 // With p0 of p coefficients expected to be non-zero, tau_scale = p0 / (p - p0) / sqrt(rows of X).
 functions {
   #include setup/functions.stan
-  /** The density of u = log(lambda^2). Here h is {tau, slab}. */
+  /** The log density of u = log(lambda^2) before the cap, less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
-    return beta_prime_log_kernel(u - 2 * log(h[1]), 0.5, 0.5);
+    real tau = h[1];
+    return beta_prime_log_kernel(u - 2 * log(tau), 0.5, 0.5);
   }
   vector local_outline(vector h, data vector constants) {
-    return with_cap(outline(2 * log(h[1]), 0.5, 0.5), 2 * log(h[2]));
+    real tau = h[1];
+    real slab = h[2];
+    return with_cap(outline(2 * log(tau), 0.5, 0.5), 2 * log(slab));
   }
 }
 data {

@@ -3,13 +3,18 @@
 //   inclusion ~ Beta(1, 4),  tau ~ C+(0, 3), since a slab as narrow as the noise mimics the spike.
 functions {
   #include setup/functions.stan
-  /** The density of u = log(lambda^2). Here h is {tau, inclusion}, and constants are {nu / 2}. */
+  /** The log density of u = log(lambda^2) in the slab, less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
-    return gamma_log_kernel(2 * log(h[1]) - u, constants[1], constants[1]);
+    real tau = h[1];
+    real half_nu = constants[1];
+    return gamma_log_kernel(2 * log(tau) - u, half_nu, half_nu);
   }
   vector local_outline(vector h, data vector constants) {
-    return with_zero(with_light_left(outline(2 * log(h[1]), constants[1], constants[1]), 1),
-                     1 - h[2]);
+    real tau = h[1];
+    real inclusion = h[2];
+    real half_nu = constants[1];
+    vector[8] slab = with_light_left(outline(2 * log(tau), half_nu, half_nu), 1);
+    return with_zero(slab, 1 - inclusion);
   }
 }
 data {

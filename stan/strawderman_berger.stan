@@ -1,12 +1,14 @@
 // The Strawderman-Berger prior (Strawderman 1971; Berger 1980): at tau = 1, kappa ~ Beta(1/2, 1).
 functions {
   #include setup/functions.stan
-  /** The density of u = log(lambda^2). Here h is {tau}. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
-    return beta_prime_log_kernel(u - 2 * log(h[1]), 0.5, 1);
+    real tau = h[1];
+    return beta_prime_log_kernel(u - 2 * log(tau), 0.5, 1);
   }
   vector local_outline(vector h, data vector constants) {
-    return outline(2 * log(h[1]), 1, 0.5);
+    real tau = h[1];
+    return outline(2 * log(tau), 1, 0.5);
   }
 }
 data {

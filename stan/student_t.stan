@@ -1,12 +1,16 @@
 // Student's t prior: lambda^2 / tau^2 ~ InvGamma(nu / 2, nu / 2). At nu = 1 it is the Cauchy prior.
 functions {
   #include setup/functions.stan
-  /** The density of u = log(lambda^2). Here h is {tau}, and constants are {nu / 2}. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
-    return gamma_log_kernel(2 * log(h[1]) - u, constants[1], constants[1]);
+    real tau = h[1];
+    real half_nu = constants[1];
+    return gamma_log_kernel(2 * log(tau) - u, half_nu, half_nu);
   }
   vector local_outline(vector h, data vector constants) {
-    return with_light_left(outline(2 * log(h[1]), constants[1], constants[1]), 1);
+    real tau = h[1];
+    real half_nu = constants[1];
+    return with_light_left(outline(2 * log(tau), half_nu, half_nu), 1);
   }
 }
 data {

@@ -3,13 +3,18 @@
 // As in HIB, a sets the tail and b the peak; the source names them the other way round.
 functions {
   #include setup/functions.stan
-  /** The density of u = log(lambda^2). Here h is {tau}, and constants are {a, b}. */
+  /** The log density of u = log(lambda^2), less its constant. */
   real local_log_density(real u, vector h, data vector constants) {
-    return beta_prime_log_kernel(u - 2 * log(h[1]), constants[1], constants[2]);
+    real tau = h[1];
+    real a = constants[1];
+    real b = constants[2];
+    return beta_prime_log_kernel(u - 2 * log(tau), a, b);
   }
   vector local_outline(vector h, data vector constants) {
-    return outline(2 * log(h[1]) + log(constants[2] + 1) - log(constants[1] + 1), constants[2],
-                   constants[1]);
+    real tau = h[1];
+    real a = constants[1];
+    real b = constants[2];
+    return outline(2 * log(tau) + log(b + 1) - log(a + 1), b, a);
   }
 }
 data {

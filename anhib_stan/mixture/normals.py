@@ -28,7 +28,7 @@ class Mixture:
 
     @classmethod
     def from_run(cls, run: Run, group: int = 0) -> Self:
-        """One group's mixture, from the outputs of stan/shared/mixture_outputs.stan."""
+        """One group's mixture, from the outputs of stan/setup/mixture_outputs.stan."""
         drawn = {
             name: values.reshape(run.stats["diverging"].size, *values.shape[2:])
             for name, values in run.variables.items()

@@ -22,4 +22,4 @@ for (g in 1 : draw_theta * groups) {
     log_lik[members[j]] = drawn[2, j] - log(sigma);
   }
 }
-#include shared/mixture_outputs.stan
+#include setup/mixture_outputs.stan

@@ -49,7 +49,7 @@ array[4] int grid;
 grid = fit_grid(resolution, sum(counted), largest, clearest, min(se), learn_sigma ? 10 : 0);
 int mixtures = draw_theta ? 0 : groups;
 int tallest = max(table_end);
-array[groups] matrix[tallest, column_count(grid)] kernel;
+array[groups] matrix[tallest, component_count(grid)] kernel;
 for (g in 1 : groups) {
   if (value_end[g + 1] == 0) {
     reject("every group needs a value; found none in group ", g);
@@ -58,7 +58,7 @@ for (g in 1 : groups) {
   table_end[g + 1] += table_end[g];
   int from = table_end[g] + 1;
   int to = table_end[g + 1];
-  kernel[g] = rep_matrix(0, tallest, column_count(grid));
+  kernel[g] = rep_matrix(0, tallest, component_count(grid));
   kernel[g, 1 : to - from + 1] = noise_kernel(table_z[from : to], table_se[from : to],
                                               table_df[from : to], grid, 0.0, 0.0,
                                               positive_infinity(), 1);

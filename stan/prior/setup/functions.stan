@@ -1,4 +1,4 @@
-// The prior alone: its density, its mixture of normals, and draws from it.
+// The prior alone: its density, its mixture of normals, draws from it, and a check of its outline.
 #include functions/prior_tools.stanfunctions
-#include functions/columns.stanfunctions
+#include functions/components.stanfunctions
 #include functions/local_law.stanfunctions

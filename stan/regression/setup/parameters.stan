@@ -1,2 +1,2 @@
-vector[scales] w; // sets each local variance; close to standard normal
+vector[p] w; // sets each local variance; close to standard normal
 vector[gates] gate; // see gated()

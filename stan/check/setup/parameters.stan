@@ -1,1 +1,0 @@
-// The prior's own parameters are all there is.

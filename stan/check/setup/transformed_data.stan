@@ -1,2 +1,0 @@
-int groups = 1;
-real log_visible = 2;

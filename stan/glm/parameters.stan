@@ -1,3 +1,0 @@
-vector[scales] w; // sets each local variance; close to standard normal
-vector[gates] gate; // see gated()
-vector[q + p] standard; // see scaled_coefficients()

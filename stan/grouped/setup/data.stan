@@ -1,2 +1,0 @@
-#include regression/setup/data.stan
-#include shared/column_groups.stan

@@ -1,1 +1,0 @@
-#include regression/setup/model.stan

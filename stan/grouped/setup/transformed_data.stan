@@ -1,1 +1,0 @@
-#include regression/reduction.stan

@@ -1,2 +1,0 @@
-// counts ~ Poisson(exp(offsets + U * unshrunk + X * beta)).
-#include glm/functions.stan

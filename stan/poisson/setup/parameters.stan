@@ -1,1 +1,0 @@
-#include glm/parameters.stan

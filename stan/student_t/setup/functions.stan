@@ -1,2 +1,0 @@
-// y ~ StudentT(df, offsets + U * unshrunk + X * beta, sigma), with beta / sigma under the prior.
-#include glm/functions.stan
