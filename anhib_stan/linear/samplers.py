@@ -65,7 +65,7 @@ def _choose(asked: str, family: Family, prior: Prior, task: Task) -> Choice:
         return Choice(asked, "it was asked for")
     if not family.has_gibbs:
         return Choice("nuts", "the family has no other")
-    if has_atom(prior):
+    if prior.has_atom:
         return Choice("gibbs", "the prior has an atom at zero")
     if task.scales < task.shrunk:
         return Choice("gibbs", "there are groups")
@@ -76,11 +76,6 @@ def _choose(asked: str, family: Family, prior: Prior, task: Task) -> Choice:
     if _largest_t(task) > family.clearest_for_nuts:
         return Choice("gibbs", "an effect is very clear")
     return Choice("nuts", "the problem is small")
-
-
-def has_atom(prior: Prior) -> bool:
-    """Read from its outline, since asking Stan would take a build."""
-    return "with_zero(" in prior.stan_file.read_text(encoding="utf-8")
 
 
 def _largest_t(task: Task) -> float:
@@ -145,7 +140,7 @@ def sample(
     return run, {
         "sampler": "gibbs",
         "sampler_reason": choice.reason,
-        "exact_zeros": int(has_atom(prior)),
+        "exact_zeros": int(prior.has_atom),
     }
 
 
