@@ -1,12 +1,16 @@
 """ArviZ's container: what goes in it, and how it is read back."""
 
+import functools
+import importlib
 import logging
 import warnings
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from filelock import FileLock
 
 from .backend.diagnostics import (
     ConvergenceWarning,
@@ -16,6 +20,7 @@ from .backend.diagnostics import (
     warning_text,
 )
 from .backend.sampler import Run, Sampler
+from .backend.toolchain import cache_folder
 from .priors import Prior
 
 FORMAT_VERSION = 3
@@ -93,10 +98,16 @@ def _table(dim: str, rows: list[dict[str, Any]]) -> Variables:
     return {column: (dim, [row[column] for row in rows]) for column in (rows[0] if rows else ())}
 
 
+@functools.cache
+def _arviz() -> ModuleType:
+    """One process at a time, since ArviZ 0.23's first import of the day renames a shared file."""
+    with FileLock(cache_folder() / "arviz.lock"):
+        return importlib.import_module("arviz")
+
+
 def container(datasets: dict[str, Any], attrs: dict[str, Any]) -> Result:
     """These groups in the container of whichever ArviZ is installed."""
-    import arviz
-
+    arviz = _arviz()
     if arviz.__version__.startswith("0."):
         return arviz.InferenceData(attrs=attrs, **datasets)
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **datasets})

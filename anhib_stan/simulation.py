@@ -1,7 +1,6 @@
 """Simulation studies: designs times priors times replicates."""
 
 import contextlib
-import importlib
 import inspect
 import json
 import logging
@@ -77,8 +76,6 @@ def study(
     settings = identity([sorted(options.items()), fit, score]) if checkpoint else ""
     identities = {label: identity(m) if checkpoint else "" for label, m in methods.items()}
     keys: list[str] = []
-    # ArviZ 0 writes a file on the day's first import, over which workers would race.
-    importlib.import_module("arviz")
 
     def tasks() -> Iterator[_Task]:
         for name, design in designs.items():

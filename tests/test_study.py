@@ -83,10 +83,9 @@ def test_the_multiprocessing_back_end_and_a_shared_output_dir(tmp_path):
     assert len(list(tmp_path.glob("*.csv"))) == 6
 
 
-def test_arviz_is_imported_before_any_worker_starts_and_no_bar_reaches_a_pipe():
-    code = """import sys, time, anhib_stan as ah
+def test_no_bar_reaches_a_pipe():
+    code = """import time, anhib_stan as ah
 def design(rng):
-    assert "arviz" in sys.modules
     time.sleep(0.6)
     return [0.0], [0.0]
 ah.study(design, [lambda x: x], 3, n_jobs=1)"""

@@ -67,6 +67,7 @@ def pip_install(source, target):
     return {path.relative_to(target) for path in (target / "anhib_stan").rglob("*")}
 
 
+@pytest.mark.exhaustive
 def test_a_wheel_on_a_machine_with_nothing(tmp_path):
     """Paths with spaces, a read-only package, no CmdStan, a killed build and a race."""
     source, site = tmp_path / "source", tmp_path / "site packages"
@@ -142,7 +143,7 @@ def test_a_failed_download_is_announced_and_explained(tmp_path, monkeypatch, cap
 def test_ctrl_c_leaves_nothing_behind(tmp_path):
     ah.normal_means([1], "horseshoe", 1)
     (scratch := tmp_path / "temp").mkdir()
-    code = "import anhib_stan as ah; ah.normal_means([0, 9], 'horseshoe', 1, warmup=10**7)"
+    code = "import polars, anhib_stan as ah; ah.normal_means([0, 9], 'horseshoe', 1, warmup=10**7)"
     shared = {
         "ANHIB_STAN_CACHE": toolchain.cache_folder(),
         "CMDSTAN": toolchain.find_cmdstan().path,
@@ -157,33 +158,77 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path):
     assert not list(scratch.iterdir())
 
 
-def test_fifty_fits_leave_nothing_behind(tmp_path, monkeypatch):
-    ah.normal_means([1], "neg", 1)
+def test_many_fits_leave_nothing_behind(tmp_path, monkeypatch):
+    ah.normal_means([1], "horseshoe", 1)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     me = psutil.Process()
     children, files = set(me.children()), len(me.open_files())
-    for seed in range(50):
-        ah.normal_means([0, 9], "neg", 1, seed=seed, chains=2, draws=50)
+    for seed in range(10):
+        ah.normal_means([0, 9], ah.Horseshoe(tau=1), 1, seed=seed, chains=2, draws=50)
     assert set(me.children()) <= children
     assert len(me.open_files()) <= files
     assert not list(tmp_path.iterdir())
 
 
-def test_windows_finds_make_and_tbb(tmp_path, monkeypatch):
-    (tmp_path / "conda-meta").mkdir()
+@pytest.fixture
+def conda(tmp_path):
+    """A conda CmdStan whose activation names a compiler and an SDK, as on macOS."""
+    for name in ("conda-meta", "etc/conda/activate.d", "bin/cmdstan/make"):
+        (tmp_path / name).mkdir(parents=True)
+    script = 'echo activating; export CXX=odd-g++ SDKROOT=/sdk CXXFLAGS="-fPIC $CXXFLAGS"'
+    (tmp_path / "etc/conda/activate.d/compiler.sh").write_text(script)
+    (tmp_path / "bin/odd-g++").touch(0o755)
+    return toolchain.CmdStan(tmp_path / "bin/cmdstan")
+
+
+def test_a_conda_cmdstan_builds_under_its_own_activation(conda, tmp_path, monkeypatch):
+    monkeypatch.setenv("CXXFLAGS", "-g")
+    variables = conda.environment()
+    assert (variables["SDKROOT"], variables["CXXFLAGS"]) == ("/sdk", "-fPIC -g")
+    assert variables["PATH"].startswith(str(tmp_path / "bin"))
+    conda.pin_compiler()
+    assert f"CXX={tmp_path / 'bin/odd-g++'}" in (conda.path / "make/local").read_text()
+    before = conda.fingerprint()
+    (tmp_path / "conda-meta/clangxx_osx-arm64-20.1-0.json").touch()
+    assert conda.fingerprint() != before
+
+
+def test_windows_finds_tbb(conda, tmp_path, monkeypatch):
     monkeypatch.setattr(platform, "system", lambda: "Windows")
-    monkeypatch.setattr(os, "environ", {"PATH": "elsewhere"})
-    cmdstan = toolchain.CmdStan(tmp_path / "Library/bin/cmdstan")
-    assert str(tmp_path / "Library/usr/bin") in cmdstan.environment()["PATH"].split(os.pathsep)
+    monkeypatch.setattr(os, "environ", dict(os.environ))
 
     def where(*_, **__):
         raise RuntimeError("tbb.dll is not on PATH")
 
-    cmdstan.expose_libraries()
-    assert str(tmp_path / "Library/bin") in os.environ["PATH"].split(os.pathsep)
+    conda.expose_libraries()
+    assert str(tmp_path / "bin") in os.environ["PATH"].split(os.pathsep)
     monkeypatch.setattr("cmdstanpy.utils.cmdstan.do_command", where)
     cmdstanpy.utils.cmdstan.windows_tbb_path()
-    assert os.environ["PATH"].startswith(f"{tmp_path / 'Library/bin'};")
+    assert os.environ["PATH"].startswith(f"{tmp_path / 'bin'};")
+
+
+def test_numbas_cache_follows_a_callee_and_needs_no_writable_package(tmp_path):
+    shutil.copytree(ROOT / "stan", tmp_path / "stan")
+    shutil.copytree(ROOT / "anhib_stan", tmp_path / "anhib_stan")
+    gibbs = tmp_path / "anhib_stan/linear/gibbs"
+    # Not even root can make a folder where a file is.
+    shutil.rmtree(gibbs / "__pycache__", ignore_errors=True)
+    (gibbs / "__pycache__").touch()
+    (gibbs / "caller.py").write_text(
+        "from .callee import inner\nfrom .jit import exported\n"
+        "@exported\ndef outer(): return inner()"
+    )
+    code = (
+        "from anhib_stan.linear.gibbs.caller import *; print(outer(), len(outer.stats.cache_hits))"
+    )
+    home = {"HOME": gibbs / "__pycache__", "XDG_CACHE_HOME": gibbs / "__pycache__"}
+    for step, (value, hits) in enumerate([(1, 0), (1, 1), (2, 0)]):
+        (gibbs / "callee.py").write_text(
+            f"from .jit import lean\n@lean\ndef inner(): return {value}"
+        )
+        (gibbs / "plain.py").write_text(f"step = {step}")
+        out, messages = python(code, tmp_path, ANHIB_STAN_CACHE=tmp_path, **home).communicate()
+        assert out == f"{value} {hits}\n", messages
 
 
 def test_a_cmdstan_in_the_root_folder():

@@ -96,6 +96,8 @@ def _shared_parts(cmdstan: CmdStan, compiler: str, checked: bool, header: bool) 
     flags = "" if checked else "-DSTAN_NO_RANGE_CHECKS"
     options = [
         f"CXXFLAGS_OPTIM={flags}" + header * f" -I {folder.as_posix()}",
+        # These come last, and undo two of the flags that conda sets, which slow a gradient down.
+        "CPPFLAGS_OPTIM=-O$(O) -fno-stack-protector",
         f"PRECOMPILED_HEADERS={str(header).lower()}",
         # Every build is fresh, so skip the slow scan for changed headers.
         "STAN_TARGETS=",

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import functools
-import importlib
 import inspect
 import json
 import logging
@@ -20,12 +19,12 @@ from typing import Any
 import cmdstanpy
 import numpy as np
 import psutil
-from filelock import FileLock
 
 from ..inputs import check_count, check_name
 from .build import executable
 from .diagnostics import Diagnostic, count_divergences, diagnose, failures, superseded
-from .toolchain import cache_folder, find_cmdstan
+from .threads import interruptibly
+from .toolchain import find_cmdstan
 
 _MOST_RUNS, _LONGER, _AMPLE_DRAWS = 4, 3, 2000
 _WINDOWS = ("adapt_init_phase", "adapt_metric_window", "adapt_step_size")
@@ -173,7 +172,6 @@ class Sampler:
         `defaults` are CmdStanPy options that the user's override. A `slow` run shows progress bars.
         """
         model = _load(executable(stan_file, setup))
-        _import_arviz()
         if self.options.get("inv_metric") is not None:
             # CmdStanPy tells the kind of metric from its shape.
             defaults.pop("metric", None)
@@ -195,16 +193,18 @@ class Sampler:
             stamp = secrets.token_hex(4)
             options["time_fmt"] = f"{options.get('time_fmt', '%Y%m%d%H%M%S')}-{stamp}"
             cmdstanpy.write_stan_json(str(folder / "data.json"), data)
+            sample = functools.partial(
+                model.sample,
+                data=folder / "data.json",
+                chains=self.chains,
+                seed=self.seed,
+                iter_warmup=self.warmup,
+                iter_sampling=self.draws * thin,
+                show_progress=self.progress and slow and _someone_is_watching(),
+                **options,
+            )
             try:
-                fit = model.sample(
-                    data=folder / "data.json",
-                    chains=self.chains,
-                    seed=self.seed,
-                    iter_warmup=self.warmup,
-                    iter_sampling=self.draws * thin,
-                    show_progress=self.progress and slow and _someone_is_watching(),
-                    **options,
-                )
+                fit = interruptibly(sample)
             except RuntimeError as error:
                 # CmdStanPy's message points to files that are about to be removed.
                 error.add_note(_failed_log(Path(options["output_dir"]).glob(f"*{stamp}*stdout*")))
@@ -302,13 +302,6 @@ def _failed_log(paths: Iterable[Path]) -> str:
     """The end of the first log that stops short."""
     logs = (path.read_text(errors="replace") for path in sorted(paths))
     return next((log[-1000:] for log in logs if "Elapsed Time" not in log), "")
-
-
-@functools.cache
-def _import_arviz() -> None:
-    """One process at a time, since ArviZ 0.23's first import of the day renames a shared file."""
-    with FileLock(cache_folder() / "arviz.lock"):
-        importlib.import_module("arviz")
 
 
 @functools.cache

@@ -1,11 +1,13 @@
 """Find a CmdStan, or install conda-forge's."""
 
 import asyncio
+import json
 import logging
 import os
 import platform
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -23,8 +25,7 @@ INSTALL_HINT = (
     f"{OLDEST_VERSION[0]}.{OLDEST_VERSION[1]} or newer."
 )
 EXECUTABLE_SUFFIX = ".exe" if os.name == "nt" else ""
-# Where a conda prefix keeps its programs, CmdStan's folder first. On Windows, make is in usr/bin.
-_CONDA_FOLDERS = {"Windows": ("Library/bin", "Library/usr/bin", "Library/mingw-w64/bin")}
+_IN_PREFIX = Path("Library/bin/cmdstan" if os.name == "nt" else "bin/cmdstan")
 # The variables by which CmdStan's makefiles can be told to build differently.
 _BUILD_VARIABLES = re.compile(r"(CXX|CPP|LD)FLAGS\w*|LDLIBS\w*|STANCFLAGS|STAN_(?!NUM_|TBB)\w+|O")
 
@@ -54,53 +55,62 @@ class CmdStan:
         return tuple(int(part) for part in found[1].split(".")) if found else ()
 
     @property
-    def tool_folders(self) -> list[Path]:
-        """Where a conda CmdStan has its compiler, its make and, on Windows, its DLLs."""
-        prefix = self.path.joinpath("..", *[".."] * len(Path(_conda_folders()[0]).parts)).resolve()
-        return [prefix / name for name in _conda_folders() if (prefix / "conda-meta").is_dir()]
-
-    @property
-    def own_compiler(self) -> Path | None:
-        """A conda CmdStan links only with the compiler beside it."""
-        names = (f"*-conda-*-c++{EXECUTABLE_SUFFIX}", "*-apple-*-clang++")
-        return next((c for tools in self.tool_folders for n in names for c in tools.glob(n)), None)
+    def prefix(self) -> Path | None:
+        """The conda environment that it belongs to, whose compiler alone can link with it."""
+        prefix = Path(*self.path.parts[: -len(_IN_PREFIX.parts)])
+        is_conda = self.path == prefix / _IN_PREFIX and (prefix / "conda-meta").is_dir()
+        return prefix if is_conda else None
 
     def environment(self) -> dict[str, str]:
         """The variables to build under."""
-        variables = dict(os.environ, CMDSTAN=str(self.path))
-        variables["PATH"] = os.pathsep.join([*map(str, self.tool_folders), os.getenv("PATH", "")])
-        return variables | ({"CXX": self.own_compiler.name} if self.own_compiler else {})
+        variables = _activated(self.prefix) if self.prefix else dict(os.environ)
+        return variables | {"CMDSTAN": str(self.path)}
 
     def pin_compiler(self) -> None:
         """Name its compiler in its makefiles, so that R and bare make also build with it."""
-        if self.own_compiler:
+        variables = self.environment()
+        if compiler := shutil.which(variables.get("CXX", "g++"), path=variables["PATH"]):
             with open(self.path / "make" / "local", "a", encoding="utf-8") as file:
-                file.write(f"\nCXX={self.own_compiler.as_posix()}\n")
+                file.write(f"\nCXX={Path(compiler).as_posix()}\n")
 
     def fingerprint(self) -> list[object]:
         """All that decides what a build gives, besides the model and our own options."""
-        variables, local = self.environment(), self.path / "make" / "local"
-        named = variables.get("CXX") or "g++"
-        found = shutil.which(named.split()[-1], path=variables.get("PATH"))
+        local, named = self.path / "make" / "local", os.environ.get("CXX") or "g++"
+        # The records of conda's gxx and clangxx packages are named for their versions.
+        packages = sorted(self.prefix.glob("conda-meta/*xx_*.json")) if self.prefix else []
+        found = shutil.which(named.split()[-1])
         return [
             [self.path, self.version, platform.system(), platform.machine()],
-            [named, found and (Path(found).resolve(), Path(found).stat().st_size)],
-            sorted(item for item in variables.items() if _BUILD_VARIABLES.fullmatch(item[0])),
+            packages or [named, found and (Path(found).resolve(), Path(found).stat().st_size)],
+            sorted(item for item in os.environ.items() if _BUILD_VARIABLES.fullmatch(item[0])),
             local.is_file() and local.read_bytes(),
         ]
 
     def expose_libraries(self) -> None:
         """Let built models start. Windows finds their DLLs through PATH."""
         if platform.system() == "Windows":
+            tbb = self.path.parent if self.prefix else self.path / "stan/lib/stan_math/lib/tbb"
             # Without STAN_TBB, CmdStanPy would look for a CmdStan of its own to find TBB in.
-            folders = self.tool_folders or [self.path / "stan/lib/stan_math/lib/tbb"]
-            os.environ.setdefault("STAN_TBB", str(folders[0]))
-            listed = [*os.environ.get("PATH", "").split(os.pathsep), *map(str, folders)]
-            os.environ["PATH"] = os.pathsep.join(dict.fromkeys(listed))
+            os.environ.setdefault("STAN_TBB", str(tbb))
+            listed = os.pathsep.join([os.environ["PATH"], self.environment()["PATH"], str(tbb)])
+            os.environ["PATH"] = os.pathsep.join(dict.fromkeys(listed.split(os.pathsep)))
 
 
-def _conda_folders() -> tuple[str, ...]:
-    return _CONDA_FOLDERS.get(platform.system(), ("bin",))
+def _activated(prefix: Path) -> dict[str, str]:
+    """This process's variables, as they would be after `conda activate`."""
+    from rattler.shell import ActivationVariables, PathModificationBehavior, Shell, activate
+
+    shell, command, name = (
+        (Shell.cmd_exe, ["cmd", "/d", "/q", "/c"], "activate.bat")
+        if os.name == "nt"
+        else (Shell.bash, ["bash"], "activate.sh")
+    )
+    current = ActivationVariables(path_modification_behavior=PathModificationBehavior.Replace)
+    report = f'"{sys.executable}" -I -c "import json, os; print(json.dumps(dict(os.environ)))"'
+    with tempfile.TemporaryDirectory(dir=workshop_folder()) as folder:
+        script = Path(folder, name)
+        script.write_text(f"{activate(prefix, current, shell).script}\n{report}\n", "utf-8")
+        return dict(json.loads(subprocess.check_output([*command, script]).splitlines()[-1]))
 
 
 def cache_folder() -> Path:
@@ -143,7 +153,7 @@ def find_cmdstan(*, may_install: bool = False) -> CmdStan:
         return max(usable, key=lambda cmdstan: cmdstan.version)
 
     prefix = workshop_folder() / f"cmdstan-{INSTALLED_VERSION}-{sys.platform}-{platform.machine()}"
-    cmdstan, finished = CmdStan(prefix / _conda_folders()[0] / "cmdstan"), prefix / "finished"
+    cmdstan, finished = CmdStan(prefix / _IN_PREFIX), prefix / "finished"
     if finished.exists() and cmdstan.version:
         return cmdstan
     if not may_install and os.environ.get("ANHIB_STAN_NO_DOWNLOAD", "") not in ("", "0"):
