@@ -59,6 +59,9 @@ class Prior:
     regression_adapt_delta: ClassVar[float] = 0.0
     # Any other prior is a whole program for normal means, and serves no other setup.
     scale_mixture: ClassVar[bool] = True
+    # The law of lambda, and the prior of each hyperparameter. Braces name fields of `stan_data`.
+    law: ClassVar[str] = ""
+    hyperpriors: ClassVar[Mapping[str, str]] = {"tau": "τ ~ half-Cauchy(0, 1)"}
     # The paper to cite.
     source: ClassVar[str] = ""
 
@@ -81,7 +84,16 @@ class Prior:
 
     def definition(self, problem: Problem) -> str:
         """The law of lambda and its hyperpriors, with every constant, for a methods section."""
-        return f"λ follows {self!r}, as {self.stan_file.name} defines it"
+        if not self.law:
+            return f"λ follows {self!r}, as {self.stan_file.name} defines it"
+        stated = [self.law]
+        for name, hyperprior in self.hyperpriors.items():
+            if name in self.learned:
+                stated.append(hyperprior)
+            elif name in self.parameters:
+                stated.append(f"{name.replace('tau', 'τ')} = {getattr(self, name):g}")
+        constants = {name: f"{value:g}" for name, value in self.stan_data(problem).items()}
+        return "; ".join(stated).format_map(constants)
 
     def stan_data(self, problem: Problem) -> dict[str, Any]:
         """The prior's part of the data block."""
@@ -132,9 +144,17 @@ def _shape(default: float | None) -> Any:
 
 @dataclass(frozen=True)
 class ANHIB(_Continuous):
-    """kappa ~ HIB(a, b, tau, 0), with a + b ~ Gamma(a0, b0), a / (a + b) ~ Beta(alpha0, beta0)."""
+    """The adaptive normal-hypergeometric-inverted-beta prior, which learns its peak and tails."""
 
     stan_file = STAN_FOLDER / "anhib.stan"
+    law = (
+        "κ = 1/(1 + λ²) has a density proportional to κ^(a-1) (1-κ)^(b-1) / (κ + (1-κ)/τ²); a + b "
+        "~ Gamma({a0}, rate {b0}); a/(a + b) ~ Beta({alpha0}, {beta0})"
+    )
+    source = (
+        "Yu, H., Xu, X. and Cao, D. (2021). The adaptive normal-hypergeometric-inverted-beta "
+        "priors for sparse signals. Journal of Statistical Computation and Simulation 91, 396-419."
+    )
     parameters = ("tau", "a", "b", "M", "N")
     regression_adapt_delta = 0.8
     a0: float = 20.0
@@ -164,9 +184,17 @@ class ANHIB(_Continuous):
 
 @dataclass(frozen=True)
 class HIB(_Continuous):
-    """kappa ~ HIB(a, b, tau, s)."""
+    """The hypergeometric inverted-beta prior, in which `a` sets the tails and `b` the peak."""
 
     stan_file = STAN_FOLDER / "hib.stan"
+    law = (
+        "κ = 1/(1 + λ²) has a density proportional to κ^(a-1) (1-κ)^(b-1) exp(-sκ) / (κ + "
+        "(1-κ)/τ²), with a = {a}, b = {b} and s = {s}"
+    )
+    source = (
+        "Polson, N. G. and Scott, J. G. (2012). On the half-Cauchy prior for a global scale "
+        "parameter. Bayesian Analysis 7, 887-902."
+    )
     a: float = _shape(0.5)
     b: float = _shape(0.5)
     tau: float | None = None
@@ -178,6 +206,11 @@ class Horseshoe(_Continuous):
     """lambda / tau ~ C+(0, 1)."""
 
     stan_file = STAN_FOLDER / "horseshoe.stan"
+    law = "λ/τ ~ half-Cauchy(0, 1)"
+    source = (
+        "Carvalho, C. M., Polson, N. G. and Scott, J. G. (2010). The horseshoe estimator for "
+        "sparse signals. Biometrika 97, 465-480."
+    )
     tau: float | None = None
 
 
@@ -186,6 +219,11 @@ class StrawdermanBerger(_Continuous):
     """kappa ~ Beta(1/2, 1) at tau = 1."""
 
     stan_file = STAN_FOLDER / "strawderman_berger.stan"
+    law = "1/(1 + λ²/τ²) ~ Beta(0.5, 1)"
+    source = (
+        "Strawderman, W. E. (1971). Proper Bayes minimax estimators of the multivariate normal "
+        "mean. Annals of Mathematical Statistics 42, 385-388."
+    )
     tau: float | None = 1.0
 
 
@@ -194,6 +232,12 @@ class NEG(_Continuous):
     """Normal-exponential-gamma: p(lambda^2) goes as (1 + lambda^2 / tau^2)^-(gamma + 1)."""
 
     stan_file = STAN_FOLDER / "neg.stan"
+    law = "λ² has a density proportional to (1 + λ²/τ²)^-({gamma} + 1)"
+    source = (
+        "Griffin, J. E. and Brown, P. J. (2005). Alternative prior distributions for variable "
+        "selection with very many more variables than observations. Technical report, University "
+        "of Warwick."
+    )
     gamma: float = _shape(0.75)
     tau: float | None = 1.0
 
@@ -203,6 +247,11 @@ class Laplace(_LightTailed):
     """lambda^2 / tau^2 ~ Exponential(rate 1/2)."""
 
     stan_file = STAN_FOLDER / "laplace.stan"
+    law = "λ²/τ² ~ Exponential(rate 0.5)"
+    source = (
+        "Park, T. and Casella, G. (2008). The Bayesian lasso. Journal of the American Statistical "
+        "Association 103, 681-686."
+    )
     tau: float | None = None
 
 
@@ -211,6 +260,11 @@ class StudentT(_Continuous):
     """lambda^2 / tau^2 ~ InvGamma(nu / 2, nu / 2)."""
 
     stan_file = STAN_FOLDER / "student_t.stan"
+    law = "λ²/τ² ~ Scaled-Inv-χ²({nu}, 1)"
+    source = (
+        "Andrews, D. F. and Mallows, C. L. (1974). Scale mixtures of normal distributions. Journal "
+        "of the Royal Statistical Society B 36, 99-102."
+    )
     nu: float = _shape(3.0)
     tau: float | None = None
 
@@ -227,6 +281,11 @@ class NormalJeffreys(_Continuous):
     """kappa ~ Beta(epsilon, epsilon), a proper form of p(lambda^2) = 1 / lambda^2."""
 
     stan_file = STAN_FOLDER / "normal_jeffreys.stan"
+    law = "1/(1 + λ²) ~ Beta({epsilon}, {epsilon})"
+    source = (
+        "Figueiredo, M. A. T. (2003). Adaptive sparseness for supervised learning. IEEE "
+        "Transactions on Pattern Analysis and Machine Intelligence 25, 1150-1159."
+    )
     parameters = ()
     epsilon: float = _shape(0.05)
 
@@ -236,6 +295,12 @@ class NormalGamma(_LightTailed):
     """lambda^2 / tau^2 ~ Gamma(shape, shape). A learned shape is Exponential(1)."""
 
     stan_file = STAN_FOLDER / "normal_gamma.stan"
+    law = "λ²/τ² ~ Gamma(shape, rate shape)"
+    hyperpriors: ClassVar = {**Prior.hyperpriors, "shape": "shape ~ Exponential(1)"}
+    source = (
+        "Griffin, J. E. and Brown, P. J. (2010). Inference with normal-gamma prior distributions "
+        "in regression problems. Bayesian Analysis 5, 171-188."
+    )
     parameters = ("tau", "shape")
     shape: float | None = _shape(None)
     tau: float | None = None
@@ -246,6 +311,11 @@ class ThreeParameterBeta(_Continuous):
     """lambda^2 / tau^2 ~ BetaPrime(b, a)."""
 
     stan_file = STAN_FOLDER / "three_parameter_beta.stan"
+    law = "1/(1 + λ²/τ²) ~ Beta({a}, {b})"
+    source = (
+        "Armagan, A., Dunson, D. B. and Clyde, M. (2011). Generalized beta mixtures of Gaussians. "
+        "Advances in Neural Information Processing Systems 24, 523-531."
+    )
     a: float = _shape(0.5)
     b: float = _shape(0.5)
     tau: float | None = None
@@ -256,6 +326,11 @@ class GDP(_Continuous):
     """Generalised double Pareto: theta / (sigma tau) ~ Laplace(rate r), r ~ Gamma(alpha, eta)."""
 
     stan_file = STAN_FOLDER / "gdp.stan"
+    law = "λ²/τ² ~ Exponential(rate r²/2), and each λ has its own r ~ Gamma({alpha}, rate {eta})"
+    source = (
+        "Armagan, A., Dunson, D. B. and Lee, J. (2013). Generalized double Pareto shrinkage. "
+        "Statistica Sinica 23, 119-143."
+    )
     alpha: float = _shape(1.0)
     eta: float = 1.0
     tau: float | None = None
@@ -266,6 +341,12 @@ class DirichletLaplace(_Continuous):
     """theta / sigma ~ Laplace(scale psi), psi ~ Gamma(a, rate 1/2)."""
 
     stan_file = STAN_FOLDER / "dirichlet_laplace.stan"
+    law = "λ² ~ Exponential(mean 2ψ²), and each λ has its own ψ ~ Gamma({a}, rate 0.5)"
+    source = (
+        "Bhattacharya, A., Pati, D., Pillai, N. S. and Dunson, D. B. (2015). Dirichlet-Laplace "
+        "priors for optimal shrinkage. Journal of the American Statistical Association 110, "
+        "1479-1490."
+    )
     parameters = ()
     a: float = _shape(0.5)
 
@@ -275,6 +356,11 @@ class HorseshoePlus(_Continuous):
     """lambda / tau is a product of two C+(0, 1)."""
 
     stan_file = STAN_FOLDER / "horseshoe_plus.stan"
+    law = "λ/τ is the product of two independent half-Cauchy(0, 1) variables"
+    source = (
+        "Bhadra, A., Datta, J., Polson, N. G. and Willard, B. (2017). The horseshoe+ estimator of "
+        "ultra-sparse signals. Bayesian Analysis 12, 1105-1131."
+    )
     tau: float | None = None
 
 
@@ -283,6 +369,12 @@ class SpikeAndSlab(Prior):
     """theta is sigma tau times a Student's t(nu) with probability `inclusion`, and otherwise 0."""
 
     stan_file = STAN_FOLDER / "spike_and_slab.stan"
+    law = "λ = 0 with probability 1 - inclusion, and otherwise λ²/τ² ~ Scaled-Inv-χ²({nu}, 1)"
+    hyperpriors: ClassVar = {"tau": "τ ~ half-Cauchy(0, 3)", "inclusion": "inclusion ~ Beta(1, 4)"}
+    source = (
+        "Mitchell, T. J. and Beauchamp, J. J. (1988). Bayesian variable selection in linear "
+        "regression. Journal of the American Statistical Association 83, 1023-1032."
+    )
     parameters = ("tau", "inclusion")
     regression_adapt_delta = 0.9
     has_atom = True
@@ -304,6 +396,15 @@ class RegularizedHorseshoe(_Continuous):
     """A horseshoe capped by a slab. By default a tenth of the coefficients are expected."""
 
     stan_file = STAN_FOLDER / "regularized_horseshoe.stan"
+    law = (
+        "1/λ² = 1/(τη)² + 1/slab², and each λ has its own η ~ half-Cauchy(0, 1); "
+        "slab² ~ Scaled-Inv-χ²({slab_df}, {slab_scale}²)"
+    )
+    hyperpriors: ClassVar = {"tau": "τ ~ half-Cauchy(0, {tau_scale})"}
+    source = (
+        "Piironen, J. and Vehtari, A. (2017). Sparsity information and regularization in the "
+        "horseshoe and other shrinkage priors. Electronic Journal of Statistics 11, 5018-5051."
+    )
     parameters = ("tau", "slab")
     expected_nonzero: float | None = None
     slab_scale: float = 2.0
@@ -330,6 +431,13 @@ class R2D2(_LightTailed):
     """R2-D2 with a = p a_pi. By default a_pi = 1 / ((n p)^(b / 2) log n), at most 1/2."""
 
     stan_file = STAN_FOLDER / "r2d2.stan"
+    law = "λ²/τ² is the product of independent Exponential(1) and Gamma({a_pi}, rate 1) variables"
+    hyperpriors: ClassVar = {"tau": "1/τ² ~ Gamma({b}, rate 1)"}
+    source = (
+        "Zhang, Y. D., Naughton, B. P., Bondell, H. D. and Reich, B. J. (2022). Bayesian "
+        "regression using a prior on the model fit: the R2-D2 shrinkage prior. Journal of the "
+        "American Statistical Association 117, 862-874."
+    )
     a_pi: float | None = _shape(None)
     b: float = _shape(0.5)
     tau: float | None = None
@@ -354,6 +462,13 @@ class Nonparametric(Prior):
     has_atom = True
     null_count: float = 10.0
     unevenness: float = field(default=4.0, metadata={"bounds": (0, 20)})
+
+    def definition(self, problem: Problem) -> str:
+        return (
+            "θ is at the centre with probability 1 - inclusion, and otherwise comes from a mixture "
+            f"of normals on a grid of locations and widths; inclusion ~ Beta(1, {self.null_count:g}"
+            f"); the weights are the softmax of independent N(0, {self.unevenness:g}²) variables"
+        )
 
     def stan_data(self, problem: Problem) -> dict[str, Any]:
         raise ValueError(
