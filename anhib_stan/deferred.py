@@ -5,30 +5,54 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from xarray.core.indexing import NumpyIndexingAdapter
 
 
-class Deferred(NumpyIndexingAdapter):
-    """To xarray, a NumPy array of floats. `make` must give the same values whenever it is called.
+class Deferred(np.lib.mixins.NDArrayOperatorsMixin):
+    """A duck array of floats, which xarray holds as it is. Any use of it gives a NumPy array.
 
-    xarray's own lazy arrays will not do: their deep copies share values, and they transpose slowly.
+    `make` must give the same values whenever it is called. The lazy arrays of xarray's backends
+    would transpose slowly and refuse assignment.
     """
 
     def __init__(self, shape: tuple[int, ...], make: Callable[[], np.ndarray]) -> None:
-        self._shape, self._make = shape, make
+        self.shape, self.ndim, self.dtype, self._make = shape, len(shape), np.dtype(float), make
 
     @functools.cached_property
-    def array(self) -> np.ndarray:  # type: ignore[override]
-        return self._make().reshape(self._shape)
+    def array(self) -> np.ndarray:
+        return self._make().reshape(self.shape)
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._shape
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.array, dtype, copy=copy)
 
-    @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(float)
+    def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
+        return function(*_plain(arguments), **{name: _plain(x) for name, x in options.items()})
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *arguments: Any, **options: Any) -> Any:
+        return self.__array_function__(getattr(ufunc, method), (), arguments, options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        return getattr(self.array, name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.array[key]
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        self.array[key] = values
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return repr(self.array)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle or a copy holds the plain values."""
         return np.asarray, (self.array,)
+
+
+def _plain(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
+    return value.array if isinstance(value, Deferred) else value
