@@ -1,54 +1,27 @@
 """A regression as both samplers see it: scaled, and in a family's working terms."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
+
+from .likelihood import Likelihood
 
 # Cells that are copied at once.
 _BLOCK = 2_000_000
-
-# The log density of log sigma before the likelihood, or None if sigma is known.
-SigmaPrior = Callable[[float], float] | None
-
-
-class Weighting(Protocol):
-    """An outcome that is Gaussian given random weights. `own` holds the family's parameters."""
-
-    # Whether the predictors can separate the outcome.
-    separable: ClassVar[bool]
-
-    @property
-    def start(self) -> dict[str, float]: ...
-
-    def move(
-        self,
-        linear: np.ndarray,
-        sigma: float,
-        own: dict[str, float],
-        sigma_prior: SigmaPrior,
-        rng: np.random.Generator,
-    ) -> tuple[dict[str, float], float]:
-        """New values of `own` and sigma, with the weights integrated out."""
-
-    def draw(
-        self, linear: np.ndarray, sigma: float, own: dict[str, float], rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """A working response and its weights."""
-
-    def log_likelihood(self, linear: np.ndarray, sigma: float, own: dict[str, float]) -> float:
-        """With the weights integrated out."""
-
-    def information(self, linear: np.ndarray, own: dict[str, float]) -> np.ndarray:
-        """Each row's Fisher information about its linear predictor, times sigma^2."""
+# Rows that are factorised at once.
+_FACTOR_BLOCK = 8192
+# From this many dummies on, a factor is drawn as a diagonal block. At 50, that and the move for
+# any group took about the same time.
+_LARGE_FACTOR = 50
 
 
 @dataclass(frozen=True)
 class Task:
-    """About response ~ N(matrix @ beta, sigma^2 / weight); exactly so without a `weighting`."""
+    """About response ~ N(matrix @ beta, sigma^2 / weight); exactly so without a `likelihood`."""
 
     # In Fortran order or sparse by columns, with the unshrunk columns last.
     matrix: Any
@@ -58,8 +31,8 @@ class Task:
     observations: float
     # Of each unshrunk coefficient's prior; 0 is flat.
     unshrunk_precision: np.ndarray
-    # For each shrunk column, the first column of its group.
-    leader: np.ndarray
+    # For each shrunk column, its group, which goes by the position of its first column.
+    group_index: np.ndarray
     # The precision, in units of 1 / sigma^2, with which the data measure a typical coefficient.
     information: float
     # sigma, or a guess at it.
@@ -68,18 +41,36 @@ class Task:
     sigma_prior: tuple[float, float] | None = None
     # A bound on each lambda.
     cap: float = np.inf
-    # The prior is multiplied by exp(-restraint * the sum of lambda^2).
-    restraint: float = 0.0
-    weighting: Weighting | None = None
+    # The prior is multiplied by exp(-variance_penalty * the sum of lambda^2).
+    variance_penalty: float = 0.0
+    likelihood: Likelihood | None = None
+    # For each term of random intercepts, every row's level.
+    levels: tuple[np.ndarray, ...] = ()
 
     @property
     def shrunk(self) -> int:
-        return len(self.leader)
+        return len(self.group_index)
 
     @property
     def scales(self) -> int:
         """How many local scales there are."""
-        return len(np.unique(self.leader))
+        return len(np.unique(self.group_index))
+
+    @functools.cached_property
+    def group_size(self) -> np.ndarray:
+        """For each shrunk column."""
+        return np.bincount(self.group_index)[self.group_index]
+
+    @functools.cached_property
+    def large_factors(self) -> list[np.ndarray]:
+        """Sets of many sparse columns that share no row: a whole group, or columns in no group."""
+        if not scipy.sparse.issparse(self.matrix) or self.levels:
+            return []
+        large = np.unique(self.group_index[self.group_size >= _LARGE_FACTOR])
+        groups = [np.flatnonzero(self.group_index == index) for index in large]
+        found = [group for group in groups if len(_disjoint_runs(self.matrix, group)) == 1]
+        runs = _disjoint_runs(self.matrix, np.flatnonzero(self.group_size == 1))
+        return found + [run for run in runs if len(run) >= _LARGE_FACTOR]
 
     def correlations(self, first: slice | np.ndarray, second: np.ndarray) -> np.ndarray:
         """Between two sets of columns, once the unshrunk columns have explained what they can."""
@@ -103,6 +94,38 @@ class Task:
         )
         rest = whole - np.sum(explained**2, axis=1)
         return explained, np.sqrt(np.maximum(rest, 1e-12 * whole + 1e-100))
+
+
+def _disjoint_runs(matrix: Any, members: np.ndarray) -> list[np.ndarray]:
+    """`members`, cut wherever a column shares a row with an earlier one of its run."""
+    by_row = matrix[:, members].tocsr().sorted_indices().tocoo()
+    same_row, last_clash = np.diff(by_row.row) == 0, np.full(len(members), -1)
+    np.maximum.at(last_clash, by_row.col[1:][same_row], by_row.col[:-1][same_row])
+    starts = [0]
+    for at, clash in enumerate(last_clash.tolist()):
+        if clash >= starts[-1]:
+            starts.append(at)
+    return np.split(members, starts[1:])
+
+
+def is_reducible(matrix: Any) -> bool:
+    """Whether a triangular factor would be smaller than the matrix, or at least small."""
+    n, width = matrix.shape
+    return bool(width < n and width**2 <= max(matrix.size, _FACTOR_BLOCK * width))
+
+
+def triangular_factor(matrix: Any, response: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """A table with the weighted cross-products of [matrix, response], after which n is free."""
+    n, width = matrix.shape
+    factor, height = np.empty((0, width + 1)), _FACTOR_BLOCK + 4 * width
+    for start in range(0, n, height):
+        part = slice(start, start + height)
+        stacked = np.empty((len(factor) + len(response[part]), width + 1), order="F")
+        stacked[: len(factor)], block = factor, stacked[len(factor) :]
+        block[:, :-1], block[:, -1] = dense(matrix[part]), response[part]
+        block *= np.sqrt(weight[part, None])
+        factor = scipy.linalg.qr(stacked, overwrite_a=True, mode="raw", check_finite=False)[1]
+    return factor
 
 
 def dense(matrix: Any) -> np.ndarray:

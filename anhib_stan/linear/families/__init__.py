@@ -1,8 +1,9 @@
 """The kinds of outcome. Each is one object, and nothing else depends on its name."""
 
-from .base import Family, Model, Options
+from .base import Family, Options, Specification
 from .continuous import Gaussian, StudentT
 from .counts import Bernoulli, Binomial, NegativeBinomial, Poisson
+from .survival import Cox
 
 FAMILIES: dict[str, Family] = {
     "gaussian": Gaussian(),
@@ -11,6 +12,7 @@ FAMILIES: dict[str, Family] = {
     "binomial": Binomial(),
     "poisson": Poisson(),
     "negative_binomial": NegativeBinomial(),
+    "cox": Cox(),
 }
 
-__all__ = ["FAMILIES", "Family", "Model", "Options"]
+__all__ = ["FAMILIES", "Family", "Options", "Specification"]

@@ -13,6 +13,8 @@ from ..task import Task, dense
 
 # Draws of sigma and of a family's own parameters, which broadcast against the linear predictor.
 Drawn = Mapping[str, Any]
+# A normal prior this many times wider than the outcome is as good as flat.
+_FLAT = 1e6
 
 
 class Options(NamedTuple):
@@ -21,9 +23,10 @@ class Options(NamedTuple):
     sigma: Any
     slab_scale: Any
     trials: Any
+    event: Any = None
 
 
-class Model(NamedTuple):
+class Specification(NamedTuple):
     """A family's regression, for either sampler. Those see (y - origin) / unit."""
 
     task: Task
@@ -33,7 +36,7 @@ class Model(NamedTuple):
     # CmdStanPy's options.
     tuning: dict[str, Any]
     # What the fit settled for itself or was given, for the result's attributes.
-    described: dict[str, float]
+    described: dict[str, Any]
     origin: float = 0.0
     unit: float = 1.0
 
@@ -43,8 +46,13 @@ class Family(abc.ABC):
     takes: ClassVar[tuple[str, ...]]
     # Its parameters besides sigma, under the same names in Stan and in the posterior.
     parameters: ClassVar[tuple[str, ...]] = ()
-    # Whether it is a Gaussian model with random weights, as the Gibbs sampler needs.
-    has_gibbs: ClassVar[bool] = True
+    # For a summary: its name, the likelihood with the priors of `parameters`, and exp(beta).
+    title: ClassVar[str]
+    statement: ClassVar[str]
+    ratio: ClassVar[str | None] = None
+    # Its number in stan/glm/setup/data.stan.
+    stan_code: ClassVar[int]
+    has_intercept: ClassVar[bool] = True
     # Whether the mean of y is the linear predictor itself.
     is_linear: ClassVar[bool] = False
     # The largest least-squares t statistic at which NUTS is still quick.
@@ -55,30 +63,34 @@ class Family(abc.ABC):
         """Refuse an outcome that is impossible, or has nothing to explain."""
 
     @abc.abstractmethod
-    def model(self, scaled: Scaled, rows: Rows, leader: np.ndarray, options: Options) -> Model:
-        """`leader` is as in `Task`."""
+    def model(
+        self, scaled: Scaled, rows: Rows, group_index: np.ndarray, options: Options
+    ) -> Specification:
+        """`group_index` is as in `Task`."""
 
     @abc.abstractmethod
     def mean(self, linear: np.ndarray, trials: Any) -> np.ndarray: ...
 
-    @abc.abstractmethod
+    # A family with a partial likelihood has none of the next three.
+
     def log_density(
         self, y: np.ndarray, linear: np.ndarray, trials: Any, drawn: Drawn
-    ) -> np.ndarray: ...
+    ) -> np.ndarray:
+        raise NotImplementedError
 
-    @abc.abstractmethod
     def replicate(
         self, linear: np.ndarray, trials: Any, drawn: Drawn, rng: np.random.Generator
-    ) -> np.ndarray: ...
+    ) -> np.ndarray:
+        raise NotImplementedError
 
-    @abc.abstractmethod
-    def foresee(
+    def predictive_summary(
         self, linear: np.ndarray, trials: np.ndarray, drawn: Drawn, prob: float
     ) -> dict[str, np.ndarray]:
         """The mean, sd and interval of a new outcome, for each row of draws of `linear`.
 
         A row's result depends on nothing but that row.
         """
+        raise NotImplementedError
 
     def predicts_mean(self, has_trials: bool) -> bool:
         """Whether `predict` by default describes the expected value, not a new outcome."""
@@ -99,6 +111,30 @@ def design_data(task: Task, row_scale: np.ndarray | float = 1.0) -> dict[str, An
     }
 
 
-def group_data(task: Task) -> dict[str, Any]:
-    """Which local scale each column has, for the setups that take groups."""
-    return {"scales": task.scales, "scale_of": np.unique(task.leader, return_inverse=True)[1] + 1}
+def glm_data(family: Family, task: Task) -> dict[str, Any]:
+    """The data block of the `glm` setup, with values that suit a family which ignores them."""
+    return design_data(task) | {
+        "family": family.stan_code,
+        "scales": task.scales,
+        "scale_of": np.unique(task.group_index, return_inverse=True)[1] + 1,
+        "unshrunk_scale": np.maximum(task.unshrunk_precision, _FLAT**-2) ** -0.5,
+        "y": task.response,
+        "offsets": np.zeros(len(task.weight)),
+        "weights": task.weight,
+        "observations": task.observations,
+        "trials": [],
+        "event": [],
+        "scale_cap": min(task.cap, _FLAT),
+        "sigma_guess": task.sigma,
+        **sigma_data(task),
+    }
+
+
+def sigma_data(task: Task) -> dict[str, Any]:
+    df, scale = task.sigma_prior or (0.0, task.sigma)
+    return {"learn_sigma": int(task.sigma_prior is not None), "noise_scale": scale, "noise_df": df}
+
+
+def typical_square(scaled: Scaled) -> float:
+    """The mean square of a typical shrunk column, which turns a row's information into its own."""
+    return float(np.median(scaled.spreads**2)) if scaled.shrunk else 1.0

@@ -7,24 +7,30 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-import scipy.linalg
 from scipy import special
 
 from ...inputs import check_name, check_number
 from ..design.rows import Rows
 from ..design.scaling import Scaled
 from ..draws import describe, even_chances
+from ..likelihood import Likelihood, Parameters, SigmaPrior
 from ..metropolis import walk
-from ..task import SigmaPrior, Task, dense
-from .base import Drawn, Family, Model, Options, design_data, group_data
+from ..task import Task, dense, is_reducible, triangular_factor
+from .base import (
+    Drawn,
+    Family,
+    Options,
+    Specification,
+    design_data,
+    glm_data,
+    sigma_data,
+    typical_square,
+)
 
 # The default prior of sigma^2 is flat above this multiple of the outcome's spread.
 _LEAST_SIGMA = 1e-6
 # With fewer residual degrees of freedom, that would leave beta without a fourth moment.
 _FEWEST_FOR_FLAT = 7
-# A normal prior this many times wider than the outcome is as good as flat.
-_FLAT = 1e6
-_FACTOR_BLOCK = 8192
 
 
 class _Continuous(Family):
@@ -41,7 +47,7 @@ class _Continuous(Family):
     def mean(self, linear: np.ndarray, trials: Any) -> np.ndarray:
         return linear
 
-    def foresee(
+    def predictive_summary(
         self, linear: np.ndarray, trials: np.ndarray, drawn: Drawn, prob: float
     ) -> dict[str, np.ndarray]:
         noise = self._noise_quantiles(even_chances(linear.shape[1]), drawn)
@@ -52,17 +58,24 @@ class _Continuous(Family):
 
 
 class Gaussian(_Continuous):
+    title = "Linear regression"
+    statement = "y is normal, with the mean η and the sd σ"
+    stan_code = 1
     clearest_for_nuts = 50.0
 
-    def model(self, scaled: Scaled, rows: Rows, leader: np.ndarray, options: Options) -> Model:
+    def model(
+        self, scaled: Scaled, rows: Rows, group_index: np.ndarray, options: Options
+    ) -> Specification:
         y = rows.y - rows.offset
         origin = float(np.average(y, weights=rows.weight)) * scaled.is_intercept.any()
         unit = _spread(y - origin, rows.weight)
-        task, least_squares = _task(scaled, (y - origin) / unit, rows.weight, leader), math.inf
-        (n, width), stored = task.matrix.shape, task.matrix.size
-        if width < n and width**2 <= max(stored, _FACTOR_BLOCK * width):
-            factor = _triangular_factor(task)
-            least_squares = abs(factor[-1, -1]) / math.sqrt(max(task.observations - width, 1))
+        task, least_squares = _task(scaled, rows, (y - origin) / unit, group_index), math.inf
+        if task.levels:
+            task = dataclasses.replace(task, likelihood=_Normal(task.response, task.weight))
+        elif is_reducible(task.matrix) and not task.large_factors:
+            factor = triangular_factor(task.matrix, task.response, task.weight)
+            residual_df = max(task.observations - task.matrix.shape[1], 1)
+            least_squares = abs(factor[-1, -1]) / math.sqrt(residual_df)
             task = dataclasses.replace(
                 task,
                 matrix=np.asfortranarray(factor[:, :-1]),
@@ -73,19 +86,21 @@ class Gaussian(_Continuous):
         grouped = task.scales < task.shrunk
 
         def stan_data() -> dict[str, Any]:
+            if grouped:
+                return glm_data(self, task)
             root = np.sqrt(task.weight)
-            data = (
-                design_data(task, root) | _sigma_data(task) | (group_data(task) if grouped else {})
-            )
-            return data | {"y": root * task.response, "observations": task.observations}
+            outcome = {"y": root * task.response, "observations": task.observations}
+            return design_data(task, root) | sigma_data(task) | outcome
 
         # Enough digits to leave the posterior spread of beta unrounded.
         smallest = task.sigma if least_squares < math.inf else min(task.sigma, _LEAST_SIGMA)
         digits = int(np.clip(6 + math.log10(math.sqrt(task.observations) / smallest), 8, 17))
         # With beta integrated out the posterior is near a standard normal, where long steps pay.
         tuning = {"adapt_delta": 0.6, "sig_figs": digits}
-        setup = "grouped" if grouped else "regression"
-        return Model(task, setup, stan_data, tuning, _known_sigma(task, options), origin, unit)
+        setup = "glm" if grouped else "regression"
+        return Specification(
+            task, setup, stan_data, tuning, _of_sigma(task, options, unit), origin, unit
+        )
 
     def log_density(
         self, y: np.ndarray, linear: np.ndarray, trials: Any, drawn: Drawn
@@ -103,31 +118,36 @@ class Gaussian(_Continuous):
 
 
 class StudentT(_Continuous):
-    """The degrees of freedom are `df`, with df - 1 ~ Gamma(2, rate 0.1), so that y has a mean."""
-
+    title = "Robust regression"
+    # Above 1 degree of freedom, y has a mean.
+    statement = (
+        "y is η plus σ times Student's t on df degrees of freedom, with df - 1 ~ Gamma(2, rate 0.1)"
+    )
+    stan_code = 2
     parameters = ("df",)
     clearest_for_nuts = 20.0
 
-    def model(self, scaled: Scaled, rows: Rows, leader: np.ndarray, options: Options) -> Model:
+    def model(
+        self, scaled: Scaled, rows: Rows, group_index: np.ndarray, options: Options
+    ) -> Specification:
         def median(values: np.ndarray) -> float:
             return float(np.quantile(values, 0.5, weights=rows.weight, method="inverted_cdf"))
 
         y = rows.y - rows.offset
+        if options.sigma is None or isinstance(options.sigma, str):
+            _refuse_ties(y, rows.weight)
         origin = median(y) * scaled.is_intercept.any()
         unit = median(np.abs(y - origin)) / special.ndtri(0.75) or _spread(y - origin, rows.weight)
-        task = _task(scaled, (y - origin) / unit, rows.weight, leader)
+        task = _task(scaled, rows, (y - origin) / unit, group_index)
         task = _with_sigma(task, options.sigma, unit, math.inf)
-        task = dataclasses.replace(task, weighting=_GammaWeights(task.response, rows.weight))
+        task = dataclasses.replace(task, likelihood=_Student(task.response, rows.weight))
 
         def stan_data() -> dict[str, Any]:
-            data = design_data(task) | _sigma_data(task) | group_data(task)
-            data |= {"y": task.response, "weights": task.weight, "offsets": 0 * task.weight}
-            flat = np.full(data["q"], _FLAT)
-            return data | {"unshrunk_scale": flat, "sigma_guess": _typical_residual(task)}
+            return glm_data(self, task) | {"sigma_guess": _typical_residual(task)}
 
         tuning = {"adapt_delta": 0.9, "sig_figs": 12}
-        return Model(
-            task, "student_t", stan_data, tuning, _known_sigma(task, options), origin, unit
+        return Specification(
+            task, "glm", stan_data, tuning, _of_sigma(task, options, unit), origin, unit
         )
 
     def log_density(
@@ -147,55 +167,91 @@ class StudentT(_Continuous):
 
 
 @dataclasses.dataclass(frozen=True)
-class _GammaWeights:
-    """Student's t is a normal whose precision is gamma."""
-
-    separable: ClassVar[bool] = False
+class _Normal(Likelihood):
+    has_surrogate: ClassVar[bool] = False
     y: np.ndarray
     count: np.ndarray
 
     @property
-    def start(self) -> dict[str, float]:
+    def augmentation(self) -> str:
+        return "exact"
+
+    def log_density(self, linear: np.ndarray, parameters: Parameters) -> np.ndarray:
+        return -0.5 / parameters["sigma"] ** 2 * self.count * (self.y - linear) ** 2
+
+    def derivatives(
+        self, linear: np.ndarray, parameters: Parameters
+    ) -> tuple[np.ndarray, np.ndarray]:
+        precision = self.count / parameters["sigma"] ** 2
+        return precision * (self.y - linear), precision
+
+    def augment(
+        self, linear: np.ndarray, parameters: Parameters, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return self.y, self.count
+
+
+class _Student(_Normal):
+    """Student's t is a normal whose precision is gamma."""
+
+    @property
+    def start(self) -> Parameters:
         return {"df": 4.0}
+
+    @property
+    def augmentation(self) -> str:
+        return "gamma weights"
+
+    def log_density(self, linear: np.ndarray, parameters: Parameters) -> np.ndarray:
+        squares = ((self.y - linear) / parameters["sigma"]) ** 2
+        return self.count * _t_log_density(squares, parameters["df"])
+
+    def derivatives(
+        self, linear: np.ndarray, parameters: Parameters
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The curvature is the expected one, since an outlier's is negative."""
+        df, variance, residual = parameters["df"], parameters["sigma"] ** 2, self.y - linear
+        slope = self.count * (df + 1) * residual / (df * variance + residual**2)
+        return slope, self.count * ((df + 1) / (df + 3) / variance)
 
     def move(
         self,
         linear: np.ndarray,
-        sigma: float,
-        own: dict[str, float],
+        parameters: Parameters,
         sigma_prior: SigmaPrior,
         rng: np.random.Generator,
-    ) -> tuple[dict[str, float], float]:
-        def paired(excess: float) -> float:
+    ) -> Parameters:
+        def paired(excess: float) -> Parameters:
             """The data tie sigma to df in about this way, so the two move together."""
-            return (
-                sigma * math.exp(0.8 * (1 / own["df"] - 1 / (1 + excess))) if sigma_prior else sigma
-            )
+            change = 0.8 * (1 / parameters["df"] - 1 / (1 + excess)) if sigma_prior else 0
+            return {"df": 1 + excess, "sigma": parameters["sigma"] * math.exp(change)}
 
-        def log_density(excess: float) -> float:
-            prior = (
-                2 * math.log(excess)
-                - 0.1 * excess
-                + (sigma_prior(paired(excess)) if sigma_prior else 0)
-            )
-            return prior + self.log_likelihood(linear, paired(excess), {"df": 1 + excess})
+        def log_posterior(excess: float) -> float:
+            sigma = paired(excess)["sigma"]
+            prior = 2 * math.log(excess) - 0.1 * excess + (sigma_prior(sigma) if sigma_prior else 0)
+            return prior + self.log_density(linear, paired(excess)).sum() - count * math.log(sigma)
 
+        count = self.count.sum()
         # A row says far less about df than about a location.
-        excess = walk(log_density, own["df"] - 1, self.count.sum() / 5, rng)
-        return {"df": 1 + excess}, paired(excess)
+        return paired(walk(log_posterior, parameters["df"] - 1, count / 5, rng))
 
-    def draw(
-        self, linear: np.ndarray, sigma: float, own: dict[str, float], rng: np.random.Generator
+    def augment(
+        self, linear: np.ndarray, parameters: Parameters, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        df, squares = own["df"], ((self.y - linear) / sigma) ** 2
+        df, squares = parameters["df"], ((self.y - linear) / parameters["sigma"]) ** 2
         return self.y, rng.gamma(self.count * (df + 1) / 2, 2 / (df + squares))
 
-    def log_likelihood(self, linear: np.ndarray, sigma: float, own: dict[str, float]) -> float:
-        squares = ((self.y - linear) / sigma) ** 2
-        return self.count @ (_t_log_density(squares, own["df"]) - math.log(sigma))
 
-    def information(self, linear: np.ndarray, own: dict[str, float]) -> np.ndarray:
-        return self.count * (own["df"] + 1) / (own["df"] + 3)
+def _refuse_ties(y: np.ndarray, weight: np.ndarray) -> None:
+    """With half the rows on one value, the likelihood at df near 1 is unbounded as sigma falls."""
+    values, same = np.unique(y, return_inverse=True)
+    tied = np.bincount(same, weight)
+    if tied.max() >= max(2, weight.sum() / 2):
+        raise ValueError(
+            f"y is {values[tied.argmax()]:g} in {tied.max() / weight.sum():.0%} of the rows, so "
+            "family='student_t' would take all the others for outliers and put sigma at 0. Use "
+            "another family, or fit the other rows apart, or pass the noise level as sigma."
+        )
 
 
 def _t_log_density(squares: np.ndarray, df: Any) -> np.ndarray:
@@ -216,10 +272,12 @@ def _typical_residual(task: Task) -> float:
     return float(np.clip(np.median(np.abs(residual)) / special.ndtri(0.75), _LEAST_SIGMA, 1))
 
 
-def _task(scaled: Scaled, response: np.ndarray, weight: np.ndarray, leader: np.ndarray) -> Task:
-    count, flat = float(weight.sum()), np.zeros(len(scaled.is_intercept))
-    information = count * float(np.median(scaled.spreads**2))
-    return Task(scaled.matrix, response, weight, count, flat, leader, information)
+def _task(scaled: Scaled, rows: Rows, response: np.ndarray, group_index: np.ndarray) -> Task:
+    count, flat = float(rows.weight.sum()), np.zeros(len(scaled.is_intercept))
+    information, levels = count * typical_square(scaled), tuple(rows.levels.T.copy())
+    return Task(
+        scaled.matrix, response, rows.weight, count, flat, group_index, information, levels=levels
+    )
 
 
 def _with_sigma(task: Task, sigma: Any, unit: float, least_squares: float) -> Task:
@@ -241,24 +299,13 @@ def _with_sigma(task: Task, sigma: Any, unit: float, least_squares: float) -> Ta
     )
 
 
-def _sigma_data(task: Task) -> dict[str, Any]:
-    df, scale = task.sigma_prior or (0.0, task.sigma)
-    return {"learn_sigma": int(task.sigma_prior is not None), "noise_scale": scale, "noise_df": df}
-
-
-def _known_sigma(task: Task, options: Options) -> dict[str, float]:
-    return {} if task.sigma_prior else {"sigma": float(options.sigma)}
-
-
-def _triangular_factor(task: Task) -> np.ndarray:
-    """A square table with the cross-products of [matrix, response], after which n is free."""
-    n, width = task.matrix.shape
-    factor, height = np.empty((0, width + 1)), _FACTOR_BLOCK + 4 * width
-    for start in range(0, n, height):
-        part = slice(start, start + height)
-        stacked = np.empty((len(factor) + len(task.response[part]), width + 1), order="F")
-        stacked[: len(factor)], block = factor, stacked[len(factor) :]
-        block[:, :-1], block[:, -1] = dense(task.matrix[part]), task.response[part]
-        block *= np.sqrt(task.weight[part, None])
-        factor = scipy.linalg.qr(stacked, overwrite_a=True, mode="raw", check_finite=False)[1]
-    return factor
+def _of_sigma(task: Task, options: Options, unit: float) -> dict[str, float | str]:
+    """A known sigma or its prior, in the user's units."""
+    if task.sigma_prior is None:
+        return {"sigma": float(options.sigma)}
+    df, scale = task.sigma_prior[0], task.sigma_prior[1] * unit
+    if df == 0:
+        return {"sigma_prior": "p(σ²) ∝ 1/σ²"}
+    if df < 0:
+        return {"sigma_prior": f"p(σ²) ∝ exp(-({scale:.3g}/σ)²), which is flat above that floor"}
+    return {"sigma_prior": f"σ² is scaled inverse χ² with {df:g} df and the scale {scale:.4g}"}

@@ -2,65 +2,32 @@
 
 import abc
 import dataclasses
+import functools
 import math
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from polyagamma import random_polyagamma
 from scipy import special
 
-from ...inputs import check_number
 from ..design.rows import Rows, require, require_counts
-from ..design.scaling import Scaled
 from ..draws import even_chances
+from ..likelihood import Likelihood, Parameters, SigmaPrior
 from ..metropolis import walk
-from ..task import SigmaPrior, Task, Weighting
-from .base import Drawn, Family, Model, Options, design_data, group_data
+from .base import Drawn
+from .linked import Linked
 
-# The default slab's bounds. At the upper one, 10 logits for each sd are hardly shrunk.
-_SLABS = (1.0, 15.0)
-# As in stan/glm/transformed_data.stan. From 0.5 to 6, the held-out log loss on ovarian and colon
-# moved by under 0.04; without it, their chains do not mix.
-_RESTRAINT = 2.0
-# The sds of the priors of the intercept, and at the least of a standardised unshrunk column.
-_INTERCEPT_SCALE, _COVARIATE_SCALE = 100.0, 5.0
 # exp() of more would be a count past what NumPy can draw.
 _LARGEST_LOG_MEAN = 36.0
+# A Polya-Gamma weight is a sum over its trials, which past so many a row costs more than all else.
+_MOST_TRIALS = 100
+# A Poisson fit warns of extra variance at this z (p = 0.0002), if it widens errors by a twentieth.
+_CLEAR_EXCESS, _HARMFUL_EXCESS = 3.5, 0.1
 
 
-class _Counts(Family):
-    takes: ClassVar[tuple[str, ...]] = ("slab_scale",)
-    clearest_for_nuts = 6.0
-
-    def model(self, scaled: Scaled, rows: Rows, leader: np.ndarray, options: Options) -> Model:
-        # The more events there are, the steeper the slopes that they can measure.
-        slab = float(np.clip(math.sqrt(self._events(rows)), *_SLABS))
-        if options.slab_scale is not None:
-            slab = check_number("slab_scale", options.slab_scale)
-        count, cap = float(rows.weight.sum()), slab / scaled.spreads.min()
-        sds = np.where(scaled.is_intercept, _INTERCEPT_SCALE, max(_COVARIATE_SCALE, slab))
-        task = Task(
-            scaled.matrix,
-            self._linked(rows) - rows.offset,
-            rows.weight,
-            count,
-            sds**-2,
-            leader,
-            self._null_information(rows) * float(np.median(scaled.spreads**2)),
-            cap=cap,
-            restraint=_RESTRAINT * scaled.shrunk / (scaled.shrunk + count) / cap**2,
-            weighting=self._weighting(rows),
-        )
-        setup, outcome = self._stan(task, rows)
-
-        def stan_data() -> dict[str, Any]:
-            return design_data(task) | outcome | {"unshrunk_scale": sds, "scale_cap": task.cap}
-
-        described = {"slab_scale": slab}
-        return Model(task, setup, stan_data, {"adapt_delta": 0.95}, described)
-
-    def foresee(
+class _Counts(Linked):
+    def predictive_summary(
         self, linear: np.ndarray, trials: np.ndarray, drawn: Drawn, prob: float
     ) -> dict[str, np.ndarray]:
         means = self.mean(linear, trials[:, None])
@@ -78,31 +45,17 @@ class _Counts(Family):
         rows = zip(linear, trials, strict=True)
         return np.array([self.replicate(*row, drawn, np.random.default_rng(0)) for row in rows])
 
-    def _weighting(self, rows: Rows) -> Weighting | None:
-        return None
-
-    @abc.abstractmethod
-    def _events(self, rows: Rows) -> float:
-        """How many observations there are of the kind that informs a slope."""
-
-    @abc.abstractmethod
-    def _linked(self, rows: Rows) -> np.ndarray:
-        """About the outcome on the linear predictor's scale."""
-
-    @abc.abstractmethod
-    def _null_information(self, rows: Rows) -> float:
-        """The Fisher information of all rows about an intercept."""
-
     @abc.abstractmethod
     def _variance(self, mean: np.ndarray, trials: Any, drawn: Drawn) -> np.ndarray: ...
-
-    @abc.abstractmethod
-    def _stan(self, task: Task, rows: Rows) -> tuple[str, dict[str, Any]]:
-        """The setup, and the data that are its own."""
 
 
 class Binomial(_Counts):
     takes: ClassVar[tuple[str, ...]] = ("slab_scale", "trials")
+    title = "Binomial regression"
+    statement = "y is binomial, and η is the log odds of a success"
+    ratio = "odds ratio"
+    stan_code = 3
+    _stan_columns = ("trials",)
 
     def check(self, rows: Rows, labels: pd.Index | None) -> None:
         require_counts("trials", rows.trials, labels)
@@ -121,7 +74,7 @@ class Binomial(_Counts):
         self, y: np.ndarray, linear: np.ndarray, trials: Any, drawn: Drawn
     ) -> np.ndarray:
         ways = -np.log1p(trials) - special.betaln(y + 1, trials - y + 1)
-        return ways + _logit_kernel(y, trials, linear)
+        return ways + _logit_kernel(y, trials - y, linear)
 
     def replicate(
         self, linear: np.ndarray, trials: Any, drawn: Drawn, rng: np.random.Generator
@@ -151,19 +104,14 @@ class Binomial(_Counts):
     def _variance(self, mean: np.ndarray, trials: Any, drawn: Drawn) -> np.ndarray:
         return mean * (1 - mean / np.maximum(trials, 1))
 
-    def _weighting(self, rows: Rows) -> Weighting:
-        return _BinomialWeights(rows.weight * rows.y, rows.weight * rows.trials, rows.offset)
-
-    def _stan(self, task: Task, rows: Rows) -> tuple[str, dict[str, Any]]:
-        plain = (rows.trials == 1) & (rows.weight == 1) & (rows.offset == 0)
-        if plain.all() and task.scales == task.shrunk:
-            return "logistic", {"outcome": rows.y.astype(int)}
-        outcome = {"successes": rows.y.astype(int), "trials": rows.trials.astype(int)}
-        return "binomial", _row_data(task, rows) | outcome
+    def _likelihood(self, rows: Rows) -> Likelihood:
+        return _Logit(rows.weight * rows.y, rows.weight * (rows.trials - rows.y), rows.offset)
 
 
 class Bernoulli(Binomial):
     takes = ("slab_scale",)
+    title = "Logistic regression"
+    statement = "y is Bernoulli, and η is the log odds of the event"
 
     def check(self, rows: Rows, labels: pd.Index | None) -> None:
         wanted = "0 or 1 for family='bernoulli'"
@@ -172,7 +120,10 @@ class Bernoulli(Binomial):
 
 
 class Poisson(_Counts):
-    has_gibbs = False
+    title = "Poisson regression"
+    statement = "y is Poisson, with the mean exp(η)"
+    ratio = "rate ratio"
+    stan_code = 4
 
     def check(self, rows: Rows, labels: pd.Index | None) -> None:
         require_counts("y", rows.y, labels)
@@ -206,20 +157,24 @@ class Poisson(_Counts):
     def _variance(self, mean: np.ndarray, trials: Any, drawn: Drawn) -> np.ndarray:
         return mean
 
-    def _stan(self, task: Task, rows: Rows) -> tuple[str, dict[str, Any]]:
-        return "poisson", _row_data(task, rows) | {"counts": rows.y.astype(int)}
+    def _likelihood(self, rows: Rows) -> Likelihood:
+        return _Poisson(rows.weight * rows.y, rows.weight * np.exp(rows.offset), rows)
 
 
 class NegativeBinomial(Poisson):
-    """The variance is mean + mean^2 / phi, with 1 / sqrt(phi) ~ Exponential(1)."""
-
+    title = "Negative binomial regression"
+    statement = (
+        "y is negative binomial, with the mean μ = exp(η) and the variance μ + μ²/φ, where "
+        "1/√φ ~ Exponential(1)"
+    )
+    stan_code = 5
     parameters = ("phi",)
-    has_gibbs = True
 
     def log_density(
         self, y: np.ndarray, linear: np.ndarray, trials: Any, drawn: Drawn
     ) -> np.ndarray:
-        return _negative_binomial(y, linear, drawn["phi"])
+        phi = drawn["phi"]
+        return _log_ways(y, phi) + _logit_kernel(y, phi, linear - np.log(phi))
 
     def replicate(
         self, linear: np.ndarray, trials: Any, drawn: Drawn, rng: np.random.Generator
@@ -234,100 +189,144 @@ class NegativeBinomial(Poisson):
     def _variance(self, mean: np.ndarray, trials: Any, drawn: Drawn) -> np.ndarray:
         return mean + mean**2 / drawn["phi"]
 
-    def _weighting(self, rows: Rows) -> Weighting:
-        return _NegativeBinomialWeights(rows)
-
-    def _stan(self, task: Task, rows: Rows) -> tuple[str, dict[str, Any]]:
-        return "negative_binomial", _row_data(task, rows) | {"overdispersed": rows.y.astype(int)}
+    def _likelihood(self, rows: Rows) -> Likelihood:
+        return _Overdispersed(rows)
 
 
 @dataclasses.dataclass(frozen=True)
-class _BinomialWeights:
-    separable: ClassVar[bool] = True
+class _Logit(Likelihood):
     successes: np.ndarray
-    trials: np.ndarray
+    failures: np.ndarray
     offset: np.ndarray
 
+    @functools.cached_property
+    def _trials(self) -> np.ndarray:
+        return self.successes + self.failures
+
     @property
-    def start(self) -> dict[str, float]:
-        return {}
+    def augmentation(self) -> str | None:
+        """Only for whole trials, since only those are drawn exactly."""
+        is_quick = self._trials.mean() <= _MOST_TRIALS
+        return "Polya-Gamma weights" if is_quick and not (self._trials % 1).any() else None
 
-    def move(
-        self,
-        linear: np.ndarray,
-        sigma: float,
-        own: dict[str, float],
-        sigma_prior: SigmaPrior,
-        rng: np.random.Generator,
-    ) -> tuple[dict[str, float], float]:
-        return own, sigma
+    def log_density(self, linear: np.ndarray, parameters: Parameters) -> np.ndarray:
+        logit = linear + self.offset
+        return self.successes * logit - self._trials * _softplus(logit)
 
-    def draw(
-        self, linear: np.ndarray, sigma: float, own: dict[str, float], rng: np.random.Generator
+    def derivatives(
+        self, linear: np.ndarray, parameters: Parameters
     ) -> tuple[np.ndarray, np.ndarray]:
-        """By the Polya-Gamma method of Polson, Scott and Windle (2013)."""
-        weight = random_polyagamma(self.trials, linear + self.offset, random_state=rng)
-        return (self.successes - self.trials / 2) / weight - self.offset, weight
+        odds = np.exp(np.clip(linear + self.offset, -100, 100))
+        rest = 1 / (1 + odds)
+        return (self.successes - self.failures * odds) * rest, self._trials * odds * rest**2
 
-    def log_likelihood(self, linear: np.ndarray, sigma: float, own: dict[str, float]) -> float:
-        return _logit_kernel(self.successes, self.trials, linear + self.offset).sum()
+    def augment(
+        self, linear: np.ndarray, parameters: Parameters, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """By the method of Polson, Scott and Windle (2013)."""
+        # numba takes a third of a second to import.
+        from ..gibbs.polya_gamma import draw_polya_gamma
 
-    def information(self, linear: np.ndarray, own: dict[str, float]) -> np.ndarray:
-        chance = special.expit(linear + self.offset)
-        return self.trials * chance * (1 - chance)
+        weight = draw_polya_gamma(self._trials, linear + self.offset, rng)
+        return (self.successes - self.failures) / (2 * weight) - self.offset, weight
 
 
 @dataclasses.dataclass(frozen=True)
-class _NegativeBinomialWeights:
+class LogLinear(Likelihood):
+    """Poisson counts of `events`, whose means are `exposure` times exp(linear)."""
+
+    events: np.ndarray
+    exposure: np.ndarray
+
+    def log_density(self, linear: np.ndarray, parameters: Parameters) -> np.ndarray:
+        return self.events * linear - self._mean(linear, parameters)
+
+    def derivatives(
+        self, linear: np.ndarray, parameters: Parameters
+    ) -> tuple[np.ndarray, np.ndarray]:
+        mean = self._mean(linear, parameters)
+        return self.events - mean, mean
+
+    def _mean(self, linear: np.ndarray, parameters: Parameters) -> np.ndarray:
+        return self.exposure * np.exp(np.minimum(linear, 200))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Poisson(LogLinear):
+    rows: Rows
+
+    def review(self, linear: np.ndarray) -> None:
+        """By the score test of Dean and Lawless (1989), averaged over the draws."""
+        rows, mean = self.rows, np.exp(linear + self.rows.offset)
+        excess = np.mean(((rows.y - mean) ** 2 - rows.y) @ rows.weight)
+        # Without the 2, a single count of 2 among tiny means would be enough.
+        error = math.sqrt(2 + 2 * np.mean(mean**2 @ rows.weight))
+        share = excess / (rows.weight @ rows.y)
+        if excess > _CLEAR_EXCESS * error and share > _HARMFUL_EXCESS:
+            warnings.warn(
+                f"y varies {1 + share:.3g} times as much about the fit as Poisson counts do, so "
+                "the intervals are too narrow and noise may be selected. Use the negative binomial, "
+                "with family='negative_binomial'.",
+                stacklevel=4,
+            )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Overdispersed(Likelihood):
     """Given phi, the likelihood is that of y successes and phi failures."""
 
-    separable: ClassVar[bool] = False
     rows: Rows
 
     @property
-    def start(self) -> dict[str, float]:
+    def start(self) -> Parameters:
         return {"phi": 1.0}
+
+    def log_density(self, linear: np.ndarray, parameters: Parameters) -> np.ndarray:
+        return self._given(parameters["phi"]).log_density(linear, parameters)
+
+    def derivatives(
+        self, linear: np.ndarray, parameters: Parameters
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return self._given(parameters["phi"]).derivatives(linear, parameters)
+
+    def information(self, linear: np.ndarray, parameters: Parameters) -> np.ndarray:
+        given = self._given(parameters["phi"])
+        return given.failures * special.expit(linear + given.offset)
 
     def move(
         self,
         linear: np.ndarray,
-        sigma: float,
-        own: dict[str, float],
+        parameters: Parameters,
         sigma_prior: SigmaPrior,
         rng: np.random.Generator,
-    ) -> tuple[dict[str, float], float]:
-        def log_density(phi: float) -> float:
-            return (
-                self.log_likelihood(linear, sigma, {"phi": phi}) - 0.5 * math.log(phi) - phi**-0.5
-            )
+    ) -> Parameters:
+        values, counts = self._tally
 
-        return {"phi": walk(log_density, own["phi"], self.rows.weight.sum(), rng)}, sigma
+        def log_posterior(phi: float) -> float:
+            kernel = self.log_density(linear, {"phi": phi}).sum()
+            return kernel + counts @ _log_ways(values, phi) - 0.5 * math.log(phi) - phi**-0.5
 
-    def draw(
-        self, linear: np.ndarray, sigma: float, own: dict[str, float], rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        y, count, phi = self.rows.y, self.rows.weight, own["phi"]
-        binomial = _BinomialWeights(count * y, count * (y + phi), self.rows.offset - math.log(phi))
-        return binomial.draw(linear, sigma, own, rng)
+        return parameters | {"phi": walk(log_posterior, parameters["phi"], counts.sum(), rng)}
 
-    def log_likelihood(self, linear: np.ndarray, sigma: float, own: dict[str, float]) -> float:
-        return self.rows.weight @ _negative_binomial(
-            self.rows.y, linear + self.rows.offset, own["phi"]
-        )
+    def _given(self, phi: float) -> _Logit:
+        rows = self.rows
+        return _Logit(rows.weight * rows.y, rows.weight * phi, rows.offset - math.log(phi))
 
-    def information(self, linear: np.ndarray, own: dict[str, float]) -> np.ndarray:
-        phi = own["phi"]
-        return self.rows.weight * phi * special.expit(linear + self.rows.offset - math.log(phi))
+    @functools.cached_property
+    def _tally(self) -> tuple[np.ndarray, np.ndarray]:
+        values, same = np.unique(self.rows.y, return_inverse=True)
+        return values, np.bincount(same, self.rows.weight)
 
 
-def _logit_kernel(successes: Any, trials: Any, logit: np.ndarray) -> np.ndarray:
-    return successes * logit - trials * (np.maximum(logit, 0) + np.log1p(np.exp(-np.abs(logit))))
+def _softplus(x: np.ndarray) -> np.ndarray:
+    """log(1 + exp(x)), several times as fast as logaddexp."""
+    return np.maximum(np.log1p(np.exp(np.minimum(x, 40))), x)
 
 
-def _negative_binomial(y: np.ndarray, log_mean: np.ndarray, phi: Any) -> np.ndarray:
-    ways = special.gammaln(y + phi) - special.gammaln(phi) - special.gammaln(y + 1)
-    return ways + _logit_kernel(y, y + phi, log_mean - np.log(phi))
+def _logit_kernel(successes: Any, failures: Any, logit: np.ndarray) -> np.ndarray:
+    return successes * logit - (successes + failures) * _softplus(logit)
 
 
-def _row_data(task: Task, rows: Rows) -> dict[str, Any]:
-    return group_data(task) | {"offsets": rows.offset, "weights": rows.weight}
+def _log_ways(y: np.ndarray, phi: Any) -> np.ndarray:
+    """The negative binomial's coefficient, in a form that stays accurate as phi grows."""
+    return -special.betaln(y + 1, phi) - np.log(y + phi)

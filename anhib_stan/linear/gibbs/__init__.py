@@ -1,5 +1,6 @@
 """A collapsed Gibbs sampler for regression, over the mixture that Stan reports for the prior.
 
-Coefficient j has a component k, and is N(0, sigma^2 variance[entry, k]), where `entry` is one of
-the bank's draws of the hyperparameters. The coefficients with large components are integrated out.
+Coefficient j has a component k, and is N(0, sigma^2 variance[particle, k]), where a particle is one
+draw of the hyperparameters. The coefficients with large components, the active set, are integrated
+out. Other families reach this Gaussian regression by a surrogate or by random weights.
 """

@@ -1,174 +1,264 @@
-"""One chain: its state, and the order of its moves."""
+"""One chain: its state, and an iteration by each route."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
+from ..likelihood import Likelihood, Parameters
 from ..metropolis import walk
-from ..task import Task, Weighting
-from .columns import as_columns, weigh_squares
-from .groups import sweep_groups
-from .rounds import run_rounds
+from .columns import as_matrix, weigh_squares
+from .intercepts import Intercepts
+from .moves import move, rounds_per_iteration
+from .plan import SURROGATE, Plan
 from .scales import propose
 from .slab import redraw_slab
-from .state import Model, Shortlist, State, Tables, Tally
+from .state import State, Tables, Tally, WorkingModel, active_columns
+from .surrogate import Expansion, Stride, tethered
 
-# Moves of the hyperparameters, each a pass over the data: the most in a round, and about the number
-# in an iteration. At 100 x 500 more gave more ESS per second; on riboflavin 8 did as well as 32.
-_MOVES_PER_ROUND, _MOVES_PER_ITERATION = 5, 8
-# Columns that can enter a core before it has to be built anew.
-_SPARE = 16
-
-
-def model_of(task: Task) -> Model:
-    columns, squares = as_columns(task.matrix), np.empty(task.matrix.shape[1])
-    response, weight = np.array(task.response, float), np.array(task.weight, float)
-    weigh_squares(columns, weight, squares)
-    group_size, by_group = (
-        np.bincount(task.leader)[task.leader],
-        np.argsort(task.leader, kind="stable"),
-    )
-    noise_df = noise_squares = 0.0
-    if task.sigma_prior:
-        df, scale = task.sigma_prior
-        noise_df = task.observations - np.count_nonzero(task.unshrunk_precision == 0) + df
-        noise_squares = abs(df) * scale**2
-    return Model(
-        columns,
-        response,
-        weight,
-        squares,
-        task.unshrunk_precision,
-        task.leader,
-        group_size,
-        np.flatnonzero(group_size == 1),
-        by_group[group_size[by_group] > 1],
-        _SPARE + int(group_size.max()),
-        noise_df,
-        noise_squares,
-    )
+# How fast the stride adapts, while climbing to the posterior and during the rest of warm-up.
+_CLIMBING_GAIN, _GAIN = 5.0, 0.5
 
 
 class Chain:
-    """It starts with every coefficient at 0."""
+    """It starts with every coefficient at 0.
 
-    def __init__(self, task: Task, model: Model, tables: Tables, rng: np.random.Generator) -> None:
-        self.task, self.model, self.tables, self.rng = task, model, tables, rng
-        component, beta = np.zeros(task.shrunk, np.int64), np.zeros(task.matrix.shape[1])
-        sigma, entry = np.array([task.sigma]), np.zeros(1, np.int64)
-        self.state = State(component, beta, model.response.copy(), sigma, entry)
-        # The family's parameters, and the variances without the family's cap.
-        self.own = task.weighting.start if task.weighting else {}
+    With random intercepts the design has a further row for each level, whose response is 0 and
+    whose weight is the level's prior precision. `fitted` + `rest` is then the linear predictor,
+    followed by minus the levels' effects.
+    """
+
+    def __init__(self, plan: Plan, tables: Tables, rng: np.random.Generator) -> None:
+        self.plan, self.task, self.tables, self.rng = plan, plan.task, tables, rng
+        (height, width), likelihood = plan.design.matrix.shape, plan.task.likelihood
+        component, particle = np.zeros(self.task.shrunk, np.int64), np.zeros(1, np.int64)
+        residual, sigma = np.array(self.task.response, float), np.array([self.task.sigma])
+        self.state = State(component, np.zeros(width), residual, sigma, particle)
+        self.fitted, self.rest = np.zeros(height), np.zeros(height)
+        self.own = likelihood.start if likelihood else {}
+        self.intercepts = plan.terms and likelihood and Intercepts(plan.terms, likelihood, rng)
+        # The variances without the family's cap.
         self.uncapped = tables.variance
+        self.stride, self.is_adapting, self._has_moved = Stride(), True, False
+        # The true log density at `fitted`, where it is known.
+        self._density: float | None = None
         self.forget()
 
-    def adopt(self, tables: Tables, uncapped: np.ndarray, entry: int) -> None:
-        """Carry on from about the same variances, at an entry of other tables."""
-        component = np.searchsorted(tables.variance[entry, :-1], self.variances * (1 - 1e-9))
-        self.state = self.state._replace(component=component, entry=np.array([entry], np.int64))
+    def follow(self, plan: Plan) -> None:
+        redesigned, self.plan = plan.design is not self.plan.design, plan
+        if redesigned:
+            self.fitted = plan.design.matrix @ self.state.beta
+            self._set_rest()
+
+    def adopt(self, tables: Tables, uncapped: np.ndarray, particle: int) -> None:
+        """Carry on from about the same variances, at a particle of other tables."""
+        component = np.searchsorted(tables.variance[particle, :-1], self.variances * (1 - 1e-9))
+        self.state = self.state._replace(component=component, particle=np.array([particle]))
         self.tables, self.uncapped = tables, uncapped
 
     def forget(self) -> None:
         """Start a new tally."""
         self.tally = Tally(np.zeros(self.task.shrunk), np.zeros(self.task.shrunk))
+        self.stride.forget()
 
     @property
     def variances(self) -> np.ndarray:
-        return self.tables.variance[self.state.entry[0], self.state.component]
+        return self.tables.variance[self.state.particle[0], self.state.component]
 
     @property
     def linear(self) -> np.ndarray:
-        return self.model.response - self.state.residual
+        return self._linear(self.fitted)
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.own | {"sigma": self.state.sigma[0]}
 
     def uncapped_coefficients(self) -> np.ndarray:
         """One coefficient of each group, in units of sigma, and as if the family had no cap."""
         state, shrunk = self.state, self.task.shrunk
-        stretch = np.sqrt(1 + self.uncapped[state.entry[0], state.component] / self.task.cap**2)
-        return (state.beta[:shrunk] * stretch / state.sigma[0])[
-            self.task.leader == np.arange(shrunk)
-        ]
+        stretch = np.sqrt(1 + self.uncapped[state.particle[0], state.component] / self.task.cap**2)
+        first = self.task.group_index == np.arange(shrunk)
+        return (state.beta[:shrunk] * stretch / state.sigma[0])[first]
 
-    def fisher_shrinkage(self, weighting: Weighting) -> np.ndarray:
+    def fisher_shrinkage(self) -> np.ndarray:
         """1 / (1 + lambda^2 times the column's Fisher information)"""
-        squares = np.empty(self.task.shrunk)
-        weigh_squares(self.model.columns, weighting.information(self.linear, self.own), squares)
+        weight, squares = self.information(), np.empty(self.task.shrunk)
+        if self.intercepts:
+            weight = np.append(weight, self.intercepts.precisions)
+        weigh_squares(self.plan.design.columns, weight, squares)
         return 1 / (1 + self.variances * squares)
 
-    def advance(self, shortlist: Shortlist, iterations: int) -> None:
+    def information(self) -> np.ndarray:
+        return self._likelihood.information(self.linear, self.parameters)
+
+    def advance(self, iterations: int) -> None:
         """Each iteration visits every column once, and the shortlist's more often."""
-        rounds = round(math.sqrt(max(len(self.model.alone), 1) / max(len(shortlist.members), 1)))
+        plan, rounds = self.plan, rounds_per_iteration(self.plan)
         whole = np.arange(iterations * rounds) % rounds == 0
-        weighting = self.task.weighting
-        moves = max(1, min(_MOVES_PER_ROUND, round(_MOVES_PER_ITERATION / rounds)))
-        if not (weighting or len(self.model.grouped)):
-            return self._run(shortlist, whole, moves)
-        wide = self.task.shrunk > len(self.task.response)
-        # On wide data `_stretch` does more for the hyperparameters than further moves would.
-        moves = 1 if weighting and wide else moves
-        for at in range(len(whole)):
-            if weighting:
-                self._reweigh(weighting)
-            if whole[at] and len(self.model.grouped):
-                sweep_groups(self.model, self.tables, self.state, self.tally, self.rng)
-            # On tall data the weights cost the most, so each draw of them serves two rounds.
-            self._run(shortlist, whole[[at] if wide else [at, at]], moves)
-            if weighting:
-                self._stretch(weighting)
-            if weighting and weighting.separable:
-                self._steepen(weighting)
+        if self.task.likelihood:
+            transition = self._by_surrogate if plan.route == SURROGATE else self._given_weights
+            for at in range(len(whole)):
+                self._move_the_rest()
+                transition(whole[[at]])
+            return
+        assert plan.model
+        # Where only compiled moves are needed, one call makes them all.
+        is_plain = not (plan.collinear or plan.factors or len(plan.model.grouped))
+        for part in np.split(whole, 1 if is_plain else iterations):
+            self.state = self._move(plan.model, self.state, part)
+            redraw_slab(plan.model, self.tables, self.state, self.rng)
 
-    def _run(self, shortlist: Shortlist, whole: np.ndarray, entry_moves: int) -> None:
-        self.state = run_rounds(
-            self.model, self.tables, shortlist, self.state, self.tally, whole, entry_moves, self.rng
+    @property
+    def _likelihood(self) -> Likelihood:
+        assert self.task.likelihood
+        return self.task.likelihood
+
+    @property
+    def _is_climbing(self) -> bool:
+        return self.plan.route == SURROGATE and self.plan.expansion is None
+
+    def _move(
+        self, model: WorkingModel, state: State, whole: np.ndarray, backward: bool = False
+    ) -> State:
+        return move(self.plan, model, self.tables, state, self.tally, whole, self.rng, backward)
+
+    def _move_the_rest(self) -> None:
+        """The random intercepts and the family's parameters, on the true likelihood."""
+        if not (self.own or self.intercepts):
+            return
+        linear, self._density = self.linear, None
+        if self.intercepts and self._has_moved:
+            linear = self.intercepts.move(linear, self.parameters, self._is_climbing)
+            self._set_rest()
+        if self._has_moved:
+            self.own = self._likelihood.move(linear, self.parameters, self._sigma_prior(), self.rng)
+            self.state.sigma[0] = self.own["sigma"]
+
+    def _given_weights(self, whole: np.ndarray) -> None:
+        """Draw the likelihood's weights, and then the Gaussian regression that they give."""
+        data = self._likelihood.augment(self.linear, self.parameters, self.rng)
+        model, residual = self._working_model(*data)
+        state = self._move(model, self.state._replace(residual=residual), whole)
+        self._accept(state, self._fitted(model, state))
+        redraw_slab(model, self.tables, self.state, self.rng)
+        if self.plan.route != "exact":
+            self._stretch(model)
+        if self._likelihood.has_surrogate:
+            self._steepen(model)
+
+    def _by_surrogate(self, whole: np.ndarray) -> None:
+        """Move under the surrogate, and accept on the ratio of the true likelihood to it."""
+        model, residual = self._surrogate()
+        step, old = self.stride.draw(self.rng) if self._has_moved else 1.0, self.state
+        held, held_residual = tethered(model, residual, step, self.rng)
+        start = State(old.component.copy(), old.beta.copy(), held_residual, old.sigma, old.particle)
+        state = self._move(held, start, whole, backward=self.rng.random() < 0.5)
+        fitted, after = self._fitted(held, state), state.residual + (model.response - held.response)
+        expected = 0.5 * model.weight @ ((residual - after) * (residual + after))
+        if self._density is None:
+            self._density = self._log_density(self.fitted)
+        density, gain = self._log_density(fitted), _GAIN * self.is_adapting
+        if self._is_climbing:
+            # Newton's method in a trust region, which takes any gain.
+            expected, gain = min(expected, 0), _CLIMBING_GAIN
+        log_ratio = density - self._density - expected if self._has_moved else 0.0
+        self.stride.note(step, log_ratio, gain)
+        if log_ratio >= -self.rng.standard_exponential():
+            self._accept(state, fitted, density)
+        redraw_slab(model, self.tables, self.state, self.rng)
+        # A surrogate that is seldom rejected has no tail to get stuck in.
+        if self.rng.random() < 3 * self.stride.rejection:
+            self._steepen(model)
+
+    def _surrogate(self) -> tuple[WorkingModel, np.ndarray]:
+        """It depends on nothing that a transition changes, but while the chain is climbing."""
+        if model := self.plan.model:
+            return model, model.response - as_matrix(model) @ self.state.beta
+        n = len(self.task.response)
+        expansion = self.plan.expansion or Expansion(
+            self.fitted[:n] if self._has_moved else self.task.response
         )
-        redraw_slab(self.model, self.tables, self.state, self.rng)
+        data = expansion.working_data(self._likelihood, self.parameters, self.rest[:n])
+        return self._working_model(*data)
 
-    def _reweigh(self, weighting: Weighting) -> None:
-        sigma_prior = self._sigma_prior() if self.model.noise_df else None
-        self.own, self.state.sigma[0] = weighting.move(
-            self.linear, self.state.sigma[0], self.own, sigma_prior, self.rng
-        )
-        response, weight = weighting.draw(self.linear, self.state.sigma[0], self.own, self.rng)
-        squares = np.empty(len(self.model.squares))
-        weigh_squares(self.model.columns, weight, squares)
-        self.model = self.model._replace(response=response, weight=weight, squares=squares)
+    def _working_model(
+        self, response: np.ndarray, weight: np.ndarray
+    ) -> tuple[WorkingModel, np.ndarray]:
+        residual = response - self.linear
+        if self.intercepts:
+            residual = np.append(residual, self.intercepts.effects)
+            weight = np.append(weight, self.intercepts.precisions)
+        return self.plan.design.passing_model(residual, weight, self.state.beta, self.fitted)
 
-    def _sigma_prior(self) -> Callable[[float], float]:
-        """The log density of log sigma given the coefficients."""
-        variances, beta = self.variances, self.state.beta[: self.task.shrunk]
-        used = variances > 0
-        squares = self.model.noise_squares + np.sum(beta[used] ** 2 / variances[used])
-        power = used.sum() + (self.task.sigma_prior or (0, 0))[0]
+    def _fitted(self, model: WorkingModel, state: State) -> np.ndarray:
+        if model.columns is self.plan.design.columns:
+            return model.response - state.residual
+        return self.plan.design.matrix @ state.beta
+
+    def _linear(self, fitted: np.ndarray) -> np.ndarray:
+        return (fitted + self.rest)[: len(self.task.response)] if self.intercepts else fitted
+
+    def _effects(self, fitted: np.ndarray) -> np.ndarray:
+        n = len(self.task.response)
+        return -(fitted[n:] + self.rest[n:])
+
+    def _log_density(self, fitted: np.ndarray) -> float:
+        """The true likelihood, times the prior of any random intercepts."""
+        total = self._likelihood.log_density(self._linear(fitted), self.parameters).sum()
+        if self.intercepts:
+            standard = self._effects(fitted) / self.state.sigma[0]
+            total -= 0.5 * self.intercepts.precisions @ standard**2
+        return float(total)
+
+    def _accept(self, state: State, fitted: np.ndarray, density: float | None = None) -> None:
+        self.state, self.fitted, self._density, self._has_moved = state, fitted, density, True
+        if self.intercepts:
+            self.intercepts.effects = self._effects(fitted)
+
+    def _set_rest(self) -> None:
+        assert self.intercepts
+        centered = self.intercepts.effects + self.fitted[len(self.task.response) :]
+        self.rest = np.append(self.intercepts.terms.by_row(centered), -centered)
+
+    def _sigma_prior(self) -> Callable[[float], float] | None:
+        """The log density of log sigma given the coefficients and the random intercepts."""
+        if self.task.sigma_prior is None:
+            return None
+        (df, scale), variances = self.task.sigma_prior, self.variances
+        (used,) = variances.nonzero()
+        squares = abs(df) * scale**2 + np.sum(self.state.beta[used] ** 2 / variances[used])
+        power = len(used) + df
+        if self.intercepts:
+            squares += self.intercepts.precisions @ self.intercepts.effects**2
+            power += len(self.intercepts.effects)
         return lambda sigma: -power * math.log(sigma) - 0.5 * squares / sigma**2
 
-    def _stretch(self, weighting: Weighting) -> None:
+    def _stretch(self, model: WorkingModel) -> None:
         """Move the hyperparameters without the weights, which hold them fast under separation."""
-        other = propose(self.model, self.tables, self.state, False, self.rng)
-        before, after = (
-            weighting.log_likelihood(self.model.response - state.residual, state.sigma[0], self.own)
-            for state in (self.state, other)
-        )
-        if after - before > -self.rng.standard_exponential():
-            self.state = other
+        if len(self.tables.log_mass) == 1:
+            return
+        other = propose(model, self.tables, self.state, False, self.rng)
+        if other.particle[0] != self.state.particle[0]:
+            fitted = self._fitted(model, other)
+            log_ratio = self._log_density(fitted) - self._log_density(self.fitted)
+            if log_ratio > -self.rng.standard_exponential():
+                self._accept(other, fitted)
 
-    def _steepen(self, weighting: Weighting) -> None:
-        """Scale the core's coefficients together, which the weights also resist near separation."""
-        state, shrunk = self.state, self.task.shrunk
-        (large,) = (state.component >= self.tables.core_from[state.entry[0]]).nonzero()
-        precision = np.append(1 / self.variances[large], self.task.unshrunk_precision)
-        members = np.append(large, np.arange(shrunk, len(state.beta)))
-        beta = state.beta[members]
-        part, linear, squares = (
-            self.task.matrix[:, members] @ beta,
-            self.linear,
-            beta**2 @ precision,
-        )
+    def _steepen(self, model: WorkingModel) -> None:
+        """Scale the active coefficients together, on the true likelihood.
 
-        def log_density(factor: float) -> float:
+        Near separation that has a long tail in this direction, which no Gaussian follows.
+        """
+        members, precision = active_columns(model, self.tables, self.state)
+        beta = self.state.beta[members]
+        if not beta.any():
+            return
+        part, squares = self.plan.design.matrix[:, members] @ beta, beta**2 @ precision
+
+        def log_posterior(factor: float) -> float:
             prior = len(beta) * math.log(factor) - 0.5 * factor**2 * squares
-            return prior + weighting.log_likelihood(linear + (factor - 1) * part, 1.0, self.own)
+            return prior + self._log_density(self.fitted + (factor - 1) * part)
 
-        factor = walk(log_density, 1.0, self.task.observations, self.rng)
-        state.beta[members] *= factor
-        state.residual[:] -= (factor - 1) * part
+        factor = walk(log_posterior, 1.0, self.task.observations, self.rng)
+        self.state.beta[members] *= factor
+        self._accept(self.state, self.fitted + (factor - 1) * part)

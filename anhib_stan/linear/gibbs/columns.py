@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from .jit import compiled, exported, inlined, lean
-from .state import Columns
+from .state import Columns, WorkingModel
 
 
 def as_columns(matrix: Any) -> Columns:
@@ -21,6 +21,16 @@ def as_columns(matrix: Any) -> Columns:
         )
     starts = np.arange(matrix.shape[1] + 1) * len(matrix)
     return Columns(matrix.ravel("F"), starts, np.empty(0, np.int32), True)
+
+
+def as_matrix(model: WorkingModel) -> Any:
+    """The model's columns as NumPy or SciPy holds them."""
+    columns, shape = model.columns, (len(model.response), len(model.squares))
+    if columns.dense:
+        return columns.values.reshape(shape, order="F")
+    return scipy.sparse.csc_array(
+        (columns.values, columns.rows, columns.starts.astype(np.int32)), shape
+    )
 
 
 @inlined

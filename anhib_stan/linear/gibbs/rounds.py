@@ -1,42 +1,48 @@
-"""The moves that need no new weights, in their order."""
+"""The moves of single columns and of what all columns share, in one compiled loop."""
 
 import numpy as np
 
-from .core import absorb, build, release
+from .active import absorb, build, release
 from .jit import exported
-from .scales import move_entry, move_sigma
-from .state import Model, Shortlist, State, Tables, Tally
+from .scales import move_particle, move_sigma
+from .state import Shortlist, State, Tables, Tally, WorkingModel
 from .swaps import swap
 from .sweep import envelope_of, sweep
 
-# Tries for each column in the core. From 1 to 3, the worst ESS per second hardly changed.
+# Tries for each column in the active set. From 1 to 3, the worst ESS per second hardly changed.
 _SWAPS = 2
 
 
 @exported
 def run_rounds(
-    model: Model,
+    model: WorkingModel,
     tables: Tables,
     shortlist: Shortlist,
     state: State,
     tally: Tally,
     whole: np.ndarray,
-    entry_moves: int,
+    particle_moves: int,
+    backward: bool,
     rng: np.random.Generator,
 ) -> State:
     """A round for each flag in `whole`, which says to sweep all columns, not the shortlist."""
     absorb(model, tables, state)
-    core = build(model, tables, state)
+    active = build(model, tables, state)
     for everything in whole:
         members = model.alone if everything else shortlist.members
-        prior, done = envelope_of(model, tables, state.entry[0]), 0
-        while done < len(members):
-            if core.size[0] == len(core.members):
-                core = build(model, tables, state)
-            done += sweep(core, model, state, prior, members[done:], tally, rng)
-        swap(core, model, tables, state, shortlist, _SWAPS, rng)
-        state, core = move_entry(core, model, tables, state, entry_moves, rng)
+        members = members[:: -1 if backward else 1].copy()
+        for stage in (2, 1, 0) if backward else (0, 1, 2):
+            if stage == 0:
+                prior, done = envelope_of(model, tables, state.particle[0]), 0
+                while done < len(members):
+                    if active.size[0] == len(active.members):
+                        active = build(model, tables, state)
+                    done += sweep(active, model, state, prior, members[done:], tally, rng)
+            elif stage == 1:
+                swap(active, model, tables, state, shortlist, _SWAPS, rng)
+            else:
+                state, active = move_particle(active, model, tables, state, particle_moves, rng)
         if model.noise_df > 0:
-            move_sigma(core, model, tables, state, rng)
-    release(core, model, state, rng)
+            move_sigma(active, model, tables, state, rng)
+    release(active, model, state, rng)
     return state

@@ -1,4 +1,4 @@
-"""Moves of what all coefficients share: sigma, and the bank's entry.
+"""Moves of what all coefficients share: sigma, and the hyperparameter sample's particle.
 
 Given thousands of small coefficients neither could move, so those go along: each keeps its quantile
 in the mixture, and its size in units of its own prior sd.
@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .active import ActiveSet, build, solve
 from .columns import add_column, combine, dot
-from .core import Core, build, solve
 from .jit import compiled, exported, inlined
-from .state import LEAST_LOG_WEIGHT, Model, State, Tables
+from .state import LEAST_LOG_WEIGHT, State, Tables, WorkingModel
 from .sweep import pick_by_logs
 
-# Entries that compete with the current one in a move.
+# Particles that compete with the current one in a move.
 _RIVALS = 64
 
 
@@ -28,23 +28,23 @@ class Evidence(NamedTuple):
 
 
 @compiled
-def evidence_of(core: Core, model: Model, tables: Tables, state: State) -> Evidence:
-    """With the core integrated out, and the other coefficients fixed in units of sigma."""
-    size, sigma = core.size[0], state.sigma[0]
-    # The fit of the small coefficients, and the response less the core's fit of it.
+def evidence_of(active: ActiveSet, model: WorkingModel, tables: Tables, state: State) -> Evidence:
+    """With the active set integrated out, and the other coefficients fixed in units of sigma."""
+    size, sigma = active.size[0], state.sigma[0]
+    # The fit of the small coefficients, and the response less the active set's fit of it.
     small, rest = np.empty(len(state.residual)), model.response.copy()
     for i in range(len(small)):
         small[i] = (model.response[i] - state.residual[i]) / sigma
-    score, constant = np.empty(size), 0.0
+    whitened, constant = np.empty(size), 0.0
     for row in range(size):
-        score[row] = dot(model.response, core.basis[row])
-        constant += 0.5 * dot(small, core.basis[row]) ** 2
+        whitened[row] = dot(model.response, active.basis[row])
+        constant += 0.5 * dot(small, active.basis[row]) ** 2
     squares, cross = model.noise_squares, 0.0
-    for slot, value in enumerate(solve(core, score)):
-        j = core.members[slot]
+    for slot, value in enumerate(solve(active, whitened)):
+        j = active.members[slot]
         add_column(rest, -value, model.columns, j)
         if j < len(state.component):
-            squares += value**2 / tables.variance[state.entry[0], state.component[j]]
+            squares += value**2 / tables.variance[state.particle[0], state.component[j]]
         else:
             squares += value**2 * model.unshrunk_precision[j - len(state.component)]
     for i, weight in enumerate(model.weight):
@@ -69,25 +69,25 @@ def _peak(evidence: Evidence, df: float) -> tuple[float, float]:
 
 
 @compiled
-def _set_sigma(core: Core, model: Model, state: State, sigma: float) -> None:
-    """Change sigma, and the coefficients outside the core in proportion."""
+def _set_sigma(active: ActiveSet, model: WorkingModel, state: State, sigma: float) -> None:
+    """Change sigma, and the coefficients outside the active set in proportion."""
     factor, state.sigma[0] = sigma / state.sigma[0], sigma
     for j in range(len(state.beta)):
         state.beta[j] *= factor
     for i, value in enumerate(model.response):
         state.residual[i] = value - factor * (value - state.residual[i])
-    for row in range(core.size[0]):
-        core.score[row] = dot(state.residual, core.basis[row])
+    for row in range(active.size[0]):
+        active.whitened[row] = dot(state.residual, active.basis[row])
 
 
 @compiled
 def move_sigma(
-    core: Core, model: Model, tables: Tables, state: State, rng: np.random.Generator
+    active: ActiveSet, model: WorkingModel, tables: Tables, state: State, rng: np.random.Generator
 ) -> None:
-    """One exact draw given the coefficients outside the core, and one that takes them along."""
-    evidence, sigma, df = evidence_of(core, model, tables, state), state.sigma[0], model.noise_df
+    """One exact draw given the small coefficients, and one that takes them along."""
+    evidence, sigma, df = evidence_of(active, model, tables, state), state.sigma[0], model.noise_df
     squares = evidence.squares - 2 * sigma * (evidence.cross + sigma * evidence.constant)
-    count, variances = 0, tables.variance[state.entry[0]]
+    count, variances = 0, tables.variance[state.particle[0]]
     for j, k in enumerate(state.component):
         if state.beta[j] != 0:
             count += 1
@@ -106,36 +106,45 @@ def move_sigma(
         log_ratio += (abs(proposed - mode) - abs(current - mode)) / (0.8 * sd)
         if log_ratio > -rng.standard_exponential():
             current = proposed
-    _set_sigma(core, model, state, math.exp(-current))
+    _set_sigma(active, model, state, math.exp(-current))
 
 
 @compiled
-def _propose_entry(
-    model: Model, tables: Tables, state: State, cut: int, hold: bool, rng: np.random.Generator
+def _propose_particle(
+    model: WorkingModel,
+    tables: Tables,
+    state: State,
+    cut: int,
+    hold: bool,
+    rng: np.random.Generator,
 ) -> int:
     """An exact draw given which columns lie above the cut and, with `hold`, their components."""
     counts = np.zeros(tables.variance.shape[1])
     for j, k in enumerate(state.component):
-        counts[max(k, cut)] += model.leader[j] == j
+        counts[max(k, cut)] += model.group_index[j] == j
     held, upper = counts[cut + 1 :], 0.0
     for count in held:
         upper += count
-    entries, log_weight = np.empty(_RIVALS + 1, np.int64), np.empty(_RIVALS + 1)
+    particles, log_weight = np.empty(_RIVALS + 1, np.int64), np.empty(_RIVALS + 1)
     for at in range(_RIVALS + 1):
-        entry = entries[at] = int(rng.random() * len(tables.log_mass)) if at else state.entry[0]
-        log_weight[at] = tables.log_mass[entry] + counts[cut] * math.log(tables.below[entry, cut])
+        particle = particles[at] = (
+            int(rng.random() * len(tables.log_mass)) if at else state.particle[0]
+        )
+        log_weight[at] = tables.log_mass[particle] + counts[cut] * math.log(
+            tables.below[particle, cut]
+        )
         if hold:
-            log_weight[at] += dot(held, tables.log_weight[entry, cut + 1 :])
+            log_weight[at] += dot(held, tables.log_weight[particle, cut + 1 :])
         elif upper > 0:
-            log_weight[at] += upper * math.log(tables.above[entry, cut])
-    return entries[pick_by_logs(log_weight, rng)]
+            log_weight[at] += upper * math.log(tables.above[particle, cut])
+    return particles[pick_by_logs(log_weight, rng)]
 
 
 @inlined
 def _requantile(
     tables: Tables, old: int, new: int, k: int, cut: int, rng: np.random.Generator
 ) -> int:
-    """The component of entry `new` at the same quantile of k's side of the cut."""
+    """The component of particle `new` at the same quantile of k's side of the cut."""
     inside = rng.random() * tables.weight[old, k]
     if k <= cut:
         running = tables.below[new]
@@ -156,38 +165,31 @@ def _requantile(
 
 @exported
 def propose(
-    model: Model, tables: Tables, state: State, collapsed: bool, rng: np.random.Generator
+    model: WorkingModel, tables: Tables, state: State, collapsed: bool, rng: np.random.Generator
 ) -> State:
-    """A state with another entry, to be accepted on the ratio of likelihoods alone."""
+    """A state with another particle, to be accepted on the ratio of likelihoods alone."""
     cut, hold = tables.cuts[int(rng.random() * len(tables.cuts))], collapsed and rng.random() < 0.7
-    old = state.entry[0]
+    old = state.particle[0]
     # Far out in a light tail the weights underflow, and there are no quantiles to keep.
     hold = hold or tables.log_weight[old, state.component.max()] < LEAST_LOG_WEIGHT
-    new = _propose_entry(model, tables, state, cut, hold, rng)
+    new = _propose_particle(model, tables, state, cut, hold, rng)
     if new == old:
         return state
     component, beta = state.component.copy(), state.beta.copy()
-    old_sd, new_sd = np.empty(tables.variance.shape[1]), np.empty(tables.variance.shape[1])
-    for k in range(len(old_sd)):
-        # A coefficient in the core has no value to carry over, like one that is 0.
-        old_sd[k] = math.sqrt(tables.variance[old, k]) * (
-            k < tables.core_from[old] or not collapsed
-        )
-        new_sd[k] = math.sqrt(tables.variance[new, k]) * (
-            k < tables.core_from[new] or not collapsed
-        )
+    old_sd, new_sd = np.sqrt(tables.variance[old]), np.sqrt(tables.variance[new])
     for j, k in enumerate(state.component):
-        if model.leader[j] != j:
-            component[j] = component[model.leader[j]]
+        if model.group_index[j] != j:
+            component[j] = component[model.group_index[j]]
         elif k <= cut or not hold:
             component[j] = _requantile(tables, old, new, k, cut, rng)
-        sd = new_sd[component[j]]
-        if sd == 0:
+        # An active coefficient has no value to carry over, like one that is 0.
+        sd, may_enter = new_sd[component[j]], collapsed and model.may_enter[j]
+        if sd == 0 or (may_enter and component[j] >= tables.active_from[new]):
             beta[j] = 0.0
-        elif old_sd[k] > 0:
-            beta[j] *= sd / old_sd[k]
-        else:
+        elif old_sd[k] == 0 or (may_enter and k >= tables.active_from[old]):
             beta[j] = state.sigma[0] * sd * rng.standard_normal()
+        else:
+            beta[j] *= sd / old_sd[k]
     residual = combine(model.columns, beta, len(state.residual))
     for i, value in enumerate(model.response):
         residual[i] = value - residual[i]
@@ -195,18 +197,23 @@ def propose(
 
 
 @compiled
-def move_entry(
-    core: Core, model: Model, tables: Tables, state: State, tries: int, rng: np.random.Generator
-) -> tuple[State, Core]:
+def move_particle(
+    active: ActiveSet,
+    model: WorkingModel,
+    tables: Tables,
+    state: State,
+    tries: int,
+    rng: np.random.Generator,
+) -> tuple[State, ActiveSet]:
     """Metropolis steps in which sigma keeps its place within its own conditional posterior."""
-    evidence, df = evidence_of(core, model, tables, state), model.noise_df
+    evidence, df = evidence_of(active, model, tables, state), model.noise_df
     for _ in range(tries):
         other = propose(model, tables, state, True, rng)
-        if other.entry[0] == state.entry[0]:
+        if other.particle[0] == state.particle[0]:
             continue
-        other_core = build(model, tables, other)
-        other_evidence = evidence_of(other_core, model, tables, other)
-        log_ratio = 0.5 * (core.log_determinant[0] - other_core.log_determinant[0])
+        other_active = build(model, tables, other)
+        other_evidence = evidence_of(other_active, model, tables, other)
+        log_ratio = 0.5 * (active.log_determinant[0] - other_active.log_determinant[0])
         current = proposed = -math.log(state.sigma[0])
         if df > 0:
             mode, sd = _peak(evidence, df)
@@ -217,7 +224,7 @@ def move_entry(
             evidence, df, current
         )
         if log_ratio > -rng.standard_exponential():
-            state, core, evidence = other, other_core, other_evidence
+            state, active, evidence = other, other_active, other_evidence
             if df > 0:
-                _set_sigma(core, model, state, math.exp(-proposed))
-    return state, core
+                _set_sigma(active, model, state, math.exp(-proposed))
+    return state, active

@@ -18,7 +18,7 @@ class Columns(NamedTuple):
     dense: bool
 
 
-class Model(NamedTuple):
+class WorkingModel(NamedTuple):
     """response ~ N(columns @ beta, sigma^2 / weight). The unshrunk columns come last."""
 
     columns: Columns
@@ -28,13 +28,15 @@ class Model(NamedTuple):
     squares: np.ndarray
     # The prior precision of each unshrunk coefficient; 0 is flat.
     unshrunk_precision: np.ndarray
-    # For each shrunk column, the first column of its group, and the group's size.
-    leader: np.ndarray
+    # For each shrunk column, its group (the position of its first column) and the group's size.
+    group_index: np.ndarray
     group_size: np.ndarray
-    # The columns that are in no group, and then the others, one group after another.
+    # False for the columns of a large factor that is a group, which are never integrated out.
+    may_enter: np.ndarray
+    # The columns that are in no group, and the others that may enter, one group after another.
     alone: np.ndarray
     grouped: np.ndarray
-    # How many columns can enter a core before it has to be built anew.
+    # How many columns can enter a active set before it has to be built anew.
     spare: int
     # sigma's degrees of freedom, from data and prior together, or 0 if it is known.
     noise_df: float
@@ -43,7 +45,7 @@ class Model(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """A bank as the moves read it. Axes are (entry, component)."""
+    """A hyperparameter sample as the moves read it. Axes are (particle, component)."""
 
     log_mass: np.ndarray
     variance: np.ndarray
@@ -52,8 +54,8 @@ class Tables(NamedTuple):
     # The weight up to and including a component, and the weight after it.
     below: np.ndarray
     above: np.ndarray
-    # For each entry, the first component whose coefficients are integrated out.
-    core_from: np.ndarray
+    # For each particle, the first component whose coefficients are integrated out.
+    active_from: np.ndarray
     # The components at which a move of the hyperparameters may cut the mixture in two.
     cuts: np.ndarray
 
@@ -76,7 +78,7 @@ class State(NamedTuple):
     residual: np.ndarray
     # These two have one element each, so that a move can change them.
     sigma: np.ndarray
-    entry: np.ndarray
+    particle: np.ndarray
 
 
 class Tally(NamedTuple):
@@ -84,3 +86,17 @@ class Tally(NamedTuple):
 
     visits: np.ndarray
     shrinkage: np.ndarray
+
+
+def active_columns(
+    model: WorkingModel, tables: Tables, state: State, without: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the active set's columns, and their prior precisions."""
+    particle, shrunk = state.particle[0], len(state.component)
+    is_active = (state.component >= tables.active_from[particle]) & model.may_enter
+    if without is not None:
+        is_active[without] = False
+    (large,) = is_active.nonzero()
+    precision = 1 / tables.variance[particle, state.component[large]]
+    members = np.append(large, np.arange(shrunk, len(state.beta)))
+    return members, np.append(precision, model.unshrunk_precision)

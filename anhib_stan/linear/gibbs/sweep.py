@@ -1,20 +1,30 @@
-"""Exact draws of one column's component at a time, with its beta and the core's integrated out."""
+"""Exact draws of one column's component, with its beta and the active set's integrated out."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from .core import Core, enter, inside_view, leave, outside_view, reweigh, set_beta, settle, slot_of
+from .active import (
+    ActiveSet,
+    enter,
+    inside_view,
+    leave,
+    outside_view,
+    reweigh,
+    set_beta,
+    settle,
+    slot_of,
+)
 from .jit import compiled, inlined, lean
-from .state import Model, State, Tables, Tally
+from .state import State, Tables, Tally, WorkingModel
 
 # Rejection gives way to a sum over all components past this many failures, or at these odds.
 _MOST_TRIES, _MOST_EXCESS = 6, 3.0
 
 
 class Envelope(NamedTuple):
-    """One entry's mixture, with a bound on what any column's likelihood can add to each weight."""
+    """One particle's mixture, with a bound on what a column's likelihood adds to each weight."""
 
     variance: np.ndarray
     log_weight: np.ndarray
@@ -22,7 +32,7 @@ class Envelope(NamedTuple):
     # The most of its estimate that a component keeps, and running sums of that times the weight.
     kept: np.ndarray
     kept_below: np.ndarray
-    core_from: int
+    active_from: int
     scratch: np.ndarray
 
 
@@ -52,17 +62,17 @@ def pick_by_logs(log_weight: np.ndarray, rng: np.random.Generator) -> int:
 
 
 @inlined
-def log_gain(variance: float, information: float, pull: float) -> float:
-    """The log Bayes factor of a variance against 0. `pull` is in units of sigma."""
+def log_gain(variance: float, information: float, score: float) -> float:
+    """The log Bayes factor of a variance against 0. `score` is in units of sigma."""
     spread = 1 + variance * information
-    return 0.5 * (variance * pull**2 / spread - math.log(spread))
+    return 0.5 * (variance * score**2 / spread - math.log(spread))
 
 
 @compiled
-def envelope_of(model: Model, tables: Tables, entry: int) -> Envelope:
-    variance, weight = tables.variance[entry], tables.weight[entry]
+def envelope_of(model: WorkingModel, tables: Tables, particle: int) -> Envelope:
+    variance, weight = tables.variance[particle], tables.weight[particle]
     most, total = 0.0, 0.0
-    for j in range(len(model.leader)):
+    for j in range(len(model.group_index)):
         most = max(most, model.squares[j])
     kept, kept_below = np.empty(len(weight)), np.empty(len(weight))
     for k in range(len(weight)):
@@ -71,21 +81,21 @@ def envelope_of(model: Model, tables: Tables, entry: int) -> Envelope:
         kept_below[k] = total
     return Envelope(
         variance,
-        tables.log_weight[entry],
-        tables.below[entry],
+        tables.log_weight[particle],
+        tables.below[particle],
         kept,
         kept_below,
-        tables.core_from[entry],
+        tables.active_from[particle],
         np.empty(len(weight)),
     )
 
 
 @inlined
 def draw_component(
-    prior: Envelope, information: float, pull: float, rng: np.random.Generator
+    prior: Envelope, information: float, score: float, rng: np.random.Generator
 ) -> int:
     """From weight * exp(log_gain). For an estimate near 0 this seldom looks at two components."""
-    half_square = 0.5 * pull**2 / (information + 1e-300)
+    half_square = 0.5 * score**2 / (information + 1e-300)
     # By convexity, exp(kept * half_square) is at most 1 + kept * excess.
     excess = math.exp(min(half_square, 100.0)) - 1
     plain, boosted = prior.below[-1], excess * prior.kept_below[-1]
@@ -106,7 +116,7 @@ def draw_component(
                 return k
     # Exponents are measured from that of the largest variance, which keeps them small.
     largest, top, total = prior.variance[-1], -math.inf, 0.0
-    slope = 0.5 * pull**2 / (1 + largest * information)
+    slope = 0.5 * score**2 / (1 + largest * information)
     for k, variance in enumerate(prior.variance):
         shortfall = slope * (largest - variance) / (1 + variance * information)
         prior.scratch[k] = prior.log_weight[k] - shortfall
@@ -120,49 +130,49 @@ def draw_component(
 
 @inlined
 def draw_beta(
-    variance: float, information: float, pull: float, sigma: float, rng: np.random.Generator
+    variance: float, information: float, score: float, sigma: float, rng: np.random.Generator
 ) -> float:
     if variance == 0:
         return 0.0
     spread = variance / (1 + variance * information)
-    return spread * pull + sigma * math.sqrt(spread) * rng.standard_normal()
+    return spread * score + sigma * math.sqrt(spread) * rng.standard_normal()
 
 
 @lean
 def sweep(
-    core: Core,
-    model: Model,
+    active: ActiveSet,
+    model: WorkingModel,
     state: State,
     prior: Envelope,
     members: np.ndarray,
     tally: Tally,
     rng: np.random.Generator,
 ) -> int:
-    """Visit each of `members`, or stop early if the core is full. Returns how many were visited."""
-    sigma, core_from = state.sigma[0], prior.core_from
+    """Visit each of `members`, until the active set is full. Returns how many were visited."""
+    sigma, active_from = state.sigma[0], prior.active_from
     for at, j in enumerate(members):
-        if core.size[0] == len(core.members):
+        if active.size[0] == len(active.members):
             return at
         old = state.component[j]
-        if old >= core_from:
-            precision, pull = inside_view(core, slot_of(core, j))
+        if old >= active_from:
+            precision, score = inside_view(active, slot_of(active, j))
             information = max(precision - 1 / prior.variance[old], 0.0)
         else:
-            information, pull = outside_view(core, model, state, j)
-            pull += information * state.beta[j]
-        new = state.component[j] = draw_component(prior, information, pull / sigma, rng)
+            information, score = outside_view(active, model, state, j)
+            score += information * state.beta[j]
+        new = state.component[j] = draw_component(prior, information, score / sigma, rng)
         variance = prior.variance[new]
         tally.visits[j] += 1
         tally.shrinkage[j] += 1 / (1 + variance * information)
-        value = draw_beta(variance, information, pull, sigma, rng) if new < core_from else 0.0
-        if old >= core_from and new >= core_from:
+        value = draw_beta(variance, information, score, sigma, rng) if new < active_from else 0.0
+        if old >= active_from and new >= active_from:
             if new != old:
-                reweigh(core, slot_of(core, j), 1 / prior.variance[old], 1 / variance)
-        elif old >= core_from:
-            leave(core, slot_of(core, j), 1 / prior.variance[old])
-            settle(core, model, state, j, value)
+                reweigh(active, slot_of(active, j), 1 / prior.variance[old], 1 / variance)
+        elif old >= active_from:
+            leave(active, slot_of(active, j), 1 / prior.variance[old])
+            settle(active, model, state, j, value)
         else:
-            set_beta(core, model, state, j, value)
-            if new >= core_from:
-                enter(core, model, state, j, 1 / variance)
+            set_beta(active, model, state, j, value)
+            if new >= active_from:
+                enter(active, model, state, j, 1 / variance)
     return len(members)

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from ...mixture.bank import resolved_variance
 from ...mixture.normals import Mixture, capped
 from ..task import Task
 from .state import LEAST_LOG_WEIGHT, Shortlist, Tables
 
-# A column is in the core once its variance is this many times that of its estimate. Of 1, 4 and 15,
+# A column is active once its variance is this many times that of its estimate. Of 1, 4 and 15,
 # the last two gave up to twice the ESS per second of the first on eyedata, and the same elsewhere.
 _CLEAR = 8.0
-# A sweep's cost grows with the core, so the bar is raised where more columns are expected in it.
-_LARGEST_CORE = 96
+# A sweep's cost grows with the active set, so the bar is raised where it would pass this size.
+_MOST_ACTIVE = 96
 # Where moves of the hyperparameters cut the mixture, on the scale of _CLEAR.
 _CUTS = (0.1, 1, 3, 10, 100)
 # The shortlist's length, and how many of its clearest columns bring in their neighbours.
@@ -21,43 +20,55 @@ _SHORTLIST, _SEEDS = 256, 32
 def pilot_tables(task: Task) -> Tables:
     """A spike, and a slab over every scale. Under these a chain finds the clear effects."""
     variance = np.exp(np.arange(64)) / task.information
-    weight = min(0.3, 3 / task.shrunk) * 0.2 * 0.8 ** np.arange(len(variance))
+    weight = min(0.3, 3 / max(task.shrunk, 1)) * 0.2 * 0.8 ** np.arange(len(variance))
     log_weight = np.log(np.append(1 - weight.sum(), weight))[None]
     return _tables(task, np.zeros(1), log_weight, np.append(0, variance)[None], 0.0)
 
 
-def bank_tables(
+def least_squares_start(task: Task, collinear: list[np.ndarray]) -> np.ndarray:
+    """Components of the pilot's under which few columns, or else the collinear ones, are free."""
+    is_free = np.full(task.shrunk, task.shrunk <= min(_MOST_ACTIVE, task.observations / 2))
+    for members in collinear:
+        is_free[members] = True
+    # So large a variance is a ridge of 1e-11, which still keeps exact copies apart.
+    return 26 * is_free
+
+
+def particle_tables(
     task: Task, mixture: Mixture, log_mass: np.ndarray, variances: np.ndarray
 ) -> Tables:
-    """One chain's entries. `variances` are those that its coefficients have now."""
+    """One chain's particles. `variances` are those that its coefficients have now."""
     log_weight = mixture.log_weight.copy()
     if task.cap < np.inf:
         # Stan discounts what lies past its grid for being spread thin, which a cap prevents.
         rest = np.maximum(1 - np.exp(log_weight).sum(axis=1), 1e-300)
         log_weight[:, -1] = np.logaddexp(log_weight[:, -1], np.log(rest))
-    crowd = np.sort(variances)[-2 * _LARGEST_CORE] if len(variances) > 2 * _LARGEST_CORE else 0.0
-    return _tables(task, log_mass, log_weight, resolved_variance(mixture), crowd)
+    crowd = np.sort(variances)[-2 * _MOST_ACTIVE] if len(variances) > 2 * _MOST_ACTIVE else 0.0
+    return _tables(task, log_mass, log_weight, mixture.resolved().variance, crowd)
 
 
 def _tables(
     task: Task, log_mass: np.ndarray, log_weight: np.ndarray, variance: np.ndarray, crowd: float
 ) -> Tables:
-    """Variances up to `crowd` are too common for the core."""
+    """Variances up to `crowd` are too common for the active set."""
     variance = np.ascontiguousarray(capped(variance, task.cap**2))
-    log_weight = np.ascontiguousarray(np.maximum(log_weight - task.restraint * variance, -1e200))
+    log_weight = np.ascontiguousarray(
+        np.maximum(log_weight - task.variance_penalty * variance, -1e200)
+    )
     weight = np.exp(np.maximum(log_weight, LEAST_LOG_WEIGHT))
     onward = np.cumsum(weight[:, ::-1], axis=1)[:, ::-1]
     above = np.hstack([onward[:, 1:], np.zeros((len(weight), 1))])
     faint = variance <= max(_CLEAR / task.information, crowd)
-    core_from = np.sum(faint | (task.shrunk * onward > _LARGEST_CORE), axis=1)
+    active_from = np.sum(faint | (task.shrunk * onward > _MOST_ACTIVE), axis=1)
     cuts = np.searchsorted(np.median(variance, axis=0)[:-2], np.divide(_CUTS, task.information))
     below = np.cumsum(weight, axis=1)
-    return Tables(np.array(log_mass), variance, weight, log_weight, below, above, core_from, cuts)
+    return Tables(np.array(log_mass), variance, weight, log_weight, below, above, active_from, cuts)
 
 
-def shortlist(task: Task, alone: np.ndarray, shrinkage: np.ndarray) -> Shortlist:
-    """Of the columns that are `alone`, the least shrunk, and those that could stand in for them."""
-    members, kept = alone, 1 - shrinkage
+def shortlist(task: Task, shrinkage: np.ndarray) -> Shortlist:
+    """Of the columns in no group, the least shrunk, and those that could stand in for them."""
+    members = alone = np.flatnonzero(task.group_size == 1)
+    kept = 1 - shrinkage
     if len(alone) > _SHORTLIST:
         seeds = alone[np.argsort(-kept[alone])[:_SEEDS]]
         likeness = task.correlations(slice(None), seeds)[alone] ** 2

@@ -12,7 +12,7 @@ from ...result import DRAW_DIMS
 from ..design.reading import Data
 from ..design.scaling import Scaled
 from ..draws import BLOCK
-from ..families import Family, Model
+from ..families import Family, Specification
 from ..task import Task
 from .prediction import linear_predictor
 
@@ -27,7 +27,7 @@ def pack(
     grouping: tuple[np.ndarray, pd.Index] | None,
     scaled: Scaled,
     family: Family,
-    model: Model,
+    model: Specification,
     run: Run,
     rng: np.random.Generator | None,
 ) -> tuple[dict[str, Any], dict[str, np.ndarray], dict[str, Any]]:

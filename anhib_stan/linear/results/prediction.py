@@ -70,7 +70,7 @@ def predict(
     for rows in (slice(start, start + height) for start in range(0, len(counts), height)):
         linear = linear_predictor(matrix[rows], beta) + level + offsets[rows, None]
         if noisy:
-            parts.append(family.foresee(linear, counts[rows], drawn, prob))
+            parts.append(family.predictive_summary(linear, counts[rows], drawn, prob))
         else:
             parts.append(describe(family.mean(linear, counts[rows, None]), prob))
     return pd.DataFrame(joined(parts), labels)

@@ -1,4 +1,4 @@
-"""A bank: draws of the hyperparameters that, with their masses, stand for the hyperprior.
+"""A hyperparameter sample: particles that, with their masses, stand for the hyperprior.
 
 NUTS proposes them from down-weighted pseudo-data, so that they lie where the posterior does. The
 mass of each is 1 over its pseudo-likelihood, which takes the pseudo-data out again.
@@ -11,10 +11,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from ..backend.sampler import Sampler
+from ..backend.sampler import Run, Sampler
 from ..priors import Prior, Problem
-from .binning import Group
+from .binning import Group, Values, find_bins
 from .engine import sample_groups
+from .likelihood import log_marginal
 from .normals import Mixture
 
 # Bins per unit of asinh(size / se): few enough that Stan keeps each as it is.
@@ -35,30 +36,23 @@ class PseudoData(NamedTuple):
     def of(cls, coefficients: np.ndarray, se: float, rng: np.random.Generator) -> Self:
         """From a row for each draw. Given such a copy, the hyperparameters need no other data."""
         sizes = np.abs(coefficients + se * rng.standard_normal(coefficients.shape))
-        bins = (_BINS * np.arcsinh(sizes / se)).astype(np.intp)
-        counts = np.array([np.bincount(row, minlength=bins.max() + 1) for row in bins])
-        filled = counts.any(axis=0)
-        squares = np.bincount(bins.ravel(), sizes.ravel() ** 2)
-        return cls(np.sqrt(squares[filled] / counts.sum(axis=0)[filled]), se, counts[:, filled])
+        bins = find_bins(Values(sizes.ravel() / se), _BINS)
+        counts = np.array(
+            [np.bincount(row, minlength=bins.max() + 1) for row in bins.reshape(sizes.shape)]
+        )
+        return cls(np.sqrt(np.bincount(bins, sizes.ravel() ** 2) / counts.sum(axis=0)), se, counts)
 
     def log_likelihood(self, mixture: Mixture) -> np.ndarray:
-        """With axes (draw, entry)."""
-        total = resolved_variance(mixture) + self.se**2
-        log_height, precision = mixture.log_weight - 0.5 * np.log(total), 1 / total
-        log_marginal = np.empty((len(self.sizes), len(total)))
-        for at, size in enumerate(self.sizes):
-            joint = log_height - 0.5 * size**2 * precision
-            top = joint.max(axis=1, keepdims=True)
-            # The library's exp is slow where it underflows.
-            log_marginal[at] = top[:, 0] + np.log(np.exp(np.maximum(joint - top, -50)).sum(axis=1))
-        return self.counts @ log_marginal
+        """With axes (draw, particle)."""
+        values = Values(self.sizes, np.full(len(self.sizes), self.se))
+        return self.counts @ log_marginal(mixture.resolved(), values, exact=True).T
 
 
 @dataclasses.dataclass(frozen=True)
-class Bank:
-    """Arrays have the axes (chain, entry), and `mixture` has the chains one after another.
+class HyperparameterSample:
+    """Arrays have the axes (chain, particle), and `mixture` has the chains one after another.
 
-    Each chain has entries of its own, so that the bank's error shows in R-hat.
+    Each chain has particles of its own, so that the sample's error shows in R-hat.
     """
 
     mixture: Mixture
@@ -76,7 +70,7 @@ class Bank:
         data: PseudoData,
         weight: float,
         span: tuple[float, float],
-    ) -> Self:
+    ) -> tuple[Self, Run]:
         """Under the data's likelihood to the power `weight`, on a grid that covers `span` in sd."""
         group = Group(
             np.append(data.sizes, [0, 0]),
@@ -87,31 +81,30 @@ class Bank:
         diverging = run.stats["diverging"]
         log_mass = -weight * data.log_likelihood(mixture).mean(axis=0).reshape(diverging.shape)
         drawn = {name: run.variables[name][..., 0] for name in prior.learned}
-        return cls(mixture, log_mass - log_mass.max(), drawn, diverging, span)
+        return cls(mixture, log_mass - log_mass.max(), drawn, diverging, span), run
 
     @functools.cached_property
     def tail(self) -> int:
-        """The component that gathers the prior's left tail."""
-        return int(self.mixture.has_atom)
+        return self.mixture.tail
 
     @functools.cached_property
     def tail_sd(self) -> np.ndarray:
-        """For each entry a draw of lambda within that tail, which single precision can hold."""
+        """For each particle a draw of lambda within that tail, which single precision can hold."""
         return np.sqrt(self.mixture.variance[:, self.tail]).clip(1e-20).reshape(self.log_mass.shape)
 
-    def posterior(self, data: PseudoData) -> "BankPosterior":
-        return BankPosterior(self.log_mass.ravel(), data.log_likelihood(self.mixture))
+    def posterior(self, data: PseudoData) -> "ParticlePosterior":
+        return ParticlePosterior(self.log_mass.ravel(), data.log_likelihood(self.mixture))
 
 
-class BankPosterior(NamedTuple):
-    """Over the entries of all chains, given each draw of some pseudo-data."""
+class ParticlePosterior(NamedTuple):
+    """Over the particles of all chains, given each draw of some pseudo-data."""
 
     log_mass: np.ndarray
     log_likelihood: np.ndarray
 
     @property
     def by_draw(self) -> np.ndarray:
-        """The probability of each entry, with a row for each draw."""
+        """The probability of each particle, with a row for each draw."""
         return softmax(self.log_mass + self.log_likelihood, axis=1)
 
     @property
@@ -120,7 +113,7 @@ class BankPosterior(NamedTuple):
 
     @property
     def share_used(self) -> float:
-        """The effective number of entries, over their number."""
+        """The effective number of particles, over their number."""
         return float(1 / np.sum(self.chance**2) / len(self.log_mass))
 
     def next_weight(self, attempt: int) -> float:
@@ -133,12 +126,5 @@ class BankPosterior(NamedTuple):
         log_moment = logsumexp(2 * np.log(chance[used]) - log_proposal[:, used], axis=1)
         best = float(_WEIGHTS[log_moment.argmin()])
         # No posterior is sharper than the whole likelihood. One that seems so is pressed against
-        # the bank's edge, and the next bank must be wider each time, to reach it.
+        # the sample's edge, and the next one must be wider each time, to reach it.
         return 0.7 * best if best < _WEIGHTS[-1] else 0.4**attempt
-
-
-def resolved_variance(mixture: Mixture) -> np.ndarray:
-    """The variances as the likelihood sees them: 0 for the one that gathers the left tail."""
-    variance = mixture.variance.copy()
-    variance[:, : 1 + mixture.has_atom] = 0
-    return variance

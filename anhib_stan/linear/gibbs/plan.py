@@ -1,0 +1,69 @@
+"""What the chains share during a stage. It is chosen between stages, and affects only the speed."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+
+from ..collinear import collinear_sets
+from ..task import Task, dense
+from .factors import Factor
+from .intercepts import Terms
+from .state import Shortlist, WorkingModel
+from .surrogate import Expansion
+from .working import Design
+
+SURROGATE = "surrogate"
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    task: Task
+    design: Design
+    shortlist: Shortlist
+    factors: list[Factor]
+    collinear: list[np.ndarray]
+    terms: Terms | None
+    # "exact", SURROGATE, or the name of the likelihood's random weights.
+    route: str
+    # The working model, if it is the same in every iteration.
+    model: WorkingModel | None
+    # Where the surrogate is taken. Without one, chains are still climbing to the posterior.
+    expansion: Expansion | None = None
+
+    @classmethod
+    def first(cls, task: Task) -> Self:
+        likelihood, terms = task.likelihood, Terms(task.levels) if task.levels else None
+        matrix = task.matrix
+        if terms:
+            matrix = terms.centered(dense(matrix), task.weight, np.ones(len(task.levels)))
+        design, route, model = Design(task, matrix), "exact", None
+        if likelihood is None:
+            model = design.model(task.response, task.weight)
+        else:
+            route = SURROGATE if likelihood.has_surrogate else str(likelihood.augmentation)
+        factors = [
+            Factor(members, columns, columns.T, bool(task.group_size[members[0]] > 1))
+            for members in task.large_factors
+            for columns in [task.matrix[:, members]]
+        ]
+        # At first every column is listed, and none trades.
+        alone = np.flatnonzero(task.group_size == 1)
+        shortlist = Shortlist(alone, np.full(task.shrunk, -1), np.empty((0, 0)))
+        return cls(task, design, shortlist, factors, collinear_sets(task), terms, route, model)
+
+    def recentered(self, weight: np.ndarray, scales: np.ndarray) -> Self:
+        """For rows with this information, and random intercepts with these scales."""
+        assert self.terms
+        matrix = self.terms.centered(dense(self.task.matrix), weight, scales)
+        return dataclasses.replace(self, design=Design(self.task, matrix))
+
+    def expanded(self, draws: np.ndarray) -> Self:
+        """With the surrogate taken over these draws of the coefficients."""
+        likelihood, n = self.task.likelihood, len(self.task.response)
+        assert likelihood
+        mean, sd = Expansion.of(self.design.matrix, draws)
+        expansion, model = Expansion(mean[:n], np.asarray(sd)[:n]), None
+        if not (likelihood.start or self.terms):
+            model = self.design.lasting_model(*expansion.working_data(likelihood, {"sigma": 1.0}))
+        return dataclasses.replace(self, expansion=expansion, model=model)
