@@ -12,9 +12,9 @@ from scipy import special, stats
 import anhib_stan as ah
 from anhib_stan.backend.diagnostics import count_divergences, failures
 from anhib_stan.backend.sampler import Sampler
+from anhib_stan.mixture.barriers import find_modes, log_mass
 from anhib_stan.mixture.binning import Group
 from anhib_stan.mixture.engine import sample_groups
-from anhib_stan.mixture.valleys import find_modes, log_mass
 
 CHAINS = np.repeat(np.arange(6), 1000)
 
@@ -42,14 +42,14 @@ def test_three_modes_are_found_and_weighed(rng):
 
 
 @pytest.mark.parametrize("bend", [lambda x: x, np.exp, np.square])
-def test_slow_chains_are_no_valley(bend, rng):
+def test_slow_chains_are_no_barrier(bend, rng):
     x = rng.standard_normal((6000, 2))
     for row in range(1, 6000):
         x[row] = 0.98 * x[row - 1] + 0.2 * x[row]
     assert len(find_modes(bend(x), CHAINS)) == 1
 
 
-def test_a_valley_that_chains_often_cross_is_left_to_them(rng):
+def test_a_barrier_that_chains_often_cross_is_left_to_them(rng):
     points = rng.standard_normal((6000, 2)) + 20 * (rng.random((6000, 1)) < 0.3)
     assert len(find_modes(points, CHAINS)) == 1
 
@@ -86,7 +86,7 @@ def test_mixing_hides_no_fault(fault, rng, monkeypatch):
         if "R-hat" in fault:
             run.variables["tau"].sort(axis=1)
             return run
-        # The lighter mode has too little mass for more than a few of its scouts' draws to be kept.
+        # The lighter mode has too little mass for more than a few of its draws to be kept.
         diverging = run.variables["tau"][..., 0] < np.e
         planted.append(diverging.sum())
         return dataclasses.replace(run, stats=run.stats | {"diverging": diverging})
@@ -107,7 +107,7 @@ def test_the_mode_with_all_the_mass_is_found_in_any_order_of_starts(rng):
         assert float((tau > np.e).mean()) == pytest.approx(share, abs=0.04)
 
 
-@pytest.mark.parametrize("count, size", [(500, 6), (1500, 9), (150, 30)])
+@pytest.mark.parametrize("count, size", [(500, 6), exhaustive(1500, 9), exhaustive(150, 30)])
 def test_many_signals_leave_no_chain_in_a_mode_without_mass(count, size, rng):
     x = (np.repeat([size, 0], [count, 5000 - count]) + rng.standard_normal(5000)).round(1)
     share, means = textbook.anhib_on_a_grid(x, tau_above=1)
@@ -116,14 +116,14 @@ def test_many_signals_leave_no_chain_in_a_mode_without_mass(count, size, rng):
     np.testing.assert_allclose(ah.estimates(fit)["mean"], means, atol=0.05)
 
 
-def test_a_real_signal_with_two_heavy_modes_converges():
+@pytest.mark.parametrize("seed", [0, exhaustive(1), exhaustive(2)])
+def test_a_real_signal_with_two_heavy_modes_converges(seed):
     details = pywt.wavedec(pywt.data.ecg() / 1.87, "sym4", "periodization", 5)[1:]
-    x, valley = np.concatenate(details).round(1), np.exp(3)
+    x, barrier = np.concatenate(details).round(1), np.exp(3)
     # So many values leave a narrow ridge, which needs a fine grid.
-    share = textbook.anhib_on_a_grid(x, valley, np.s_[-1.6:0.5:0.03, -5.5:0.5:0.1])[0]
-    for seed in range(3):
-        tau = ah.normal_means(x, sigma=1, seed=seed)["posterior"]["tau"]
-        assert float((tau > valley).mean()) == pytest.approx(share, abs=0.04)
+    share = textbook.anhib_on_a_grid(x, barrier, np.s_[-1.6:0.5:0.03, -5.5:0.5:0.1])[0]
+    tau = ah.normal_means(x, sigma=1, seed=seed)["posterior"]["tau"]
+    assert float((tau > barrier).mean()) == pytest.approx(share, abs=0.04)
 
 
 def test_a_slab_among_signals_of_two_sizes_takes_the_likelier(rng):

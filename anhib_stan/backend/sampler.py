@@ -215,7 +215,7 @@ class Sampler:
 def climb(
     stan_file: Path, setup: str, data: Mapping[str, Any], starts: Iterable[Mapping[str, Any]]
 ) -> list[tuple[float, dict[str, Any]]]:
-    """From each start, the log density that NUTS follows at its peak, and the variables there."""
+    """From each start, the log density that NUTS follows at its mode, and the variables there."""
     model = _load(executable(stan_file, setup))
     with _scratch_folder() as folder, _cmdstanpy_silenced():
         cmdstanpy.write_stan_json(str(folder / "data.json"), data)

@@ -8,15 +8,13 @@ import numpy as np
 from scipy.special import softmax
 
 from ..backend.sampler import Run, Sampler
-from ..priors import Prior, Problem, Signals, Start
+from ..priors import Prior, Problem
 from .binning import Group, tabulate
-from .modes import ModalModel
+from .modes import ModeSampler
 from .normals import Mixture
-from .peaks import NEGLIGIBLE_DROP, find_peaks
+from .starts import NEGLIGIBLE_DROP, find_starts
 
 MAX_NOISE_UNITS = 1e30
-# A value this many standard errors out is taken for a signal.
-_CLEAR = 4.5
 # A chain that was tuned in one mode tends to diverge in another. Of 24 such fits, 15 had to be
 # repeated at 0.9, and 6 at this.
 _ADAPT_DELTA_AMONG_MODES = 0.96
@@ -45,36 +43,20 @@ def sample_groups(
     names = [*prior.learned, *["sigma"] * learn_sigma, *["center"] * learn_center]
     starts = []
     if "inits" not in sampler.options:
-        starts = _find_starts(prior, constants, tables, learn_sigma, learn_center)
+        # A group on its own holds a shared sigma or centre fixed, so its heights rule nothing out.
+        held = len(tables) > 1 and (learn_sigma or learn_center)
+        learned = (False, False) if held else (learn_sigma, learn_center)
+        alone = [constants | means_data([table], *learned) for table in tables]
+        starts = find_starts(prior, alone, np.inf if held else NEGLIGIBLE_DROP)
     if len(starts) > 1:
         adapt_delta = max(adapt_delta, _ADAPT_DELTA_AMONG_MODES)
-    model = ModalModel(prior.stan_file, data, starts, names, sampler)
-    run = sampler.converge(
-        model.sample, lambda drawn: {name: drawn[name] for name in names}, adapt_delta
-    )
-    mixtures = read_mixtures(run, len(groups))
+    modes = ModeSampler(prior.stan_file, data, starts, names, sampler)
+    run = sampler.converge(modes.sample, lambda drawn: {n: drawn[n] for n in names}, adapt_delta)
+    mixtures = [Mixture.from_run(run, group) for group in range(len(groups))]
     for mixture, table in zip(mixtures, tables, strict=True):
         if not table[3].any():
             _warn_if_unresolved(prior, mixture, *table[:2, np.abs(table[0] / table[1]).argmax()])
     return run, mixtures
-
-
-def _find_starts(
-    prior: Prior,
-    constants: dict[str, Any],
-    tables: Sequence[np.ndarray],
-    learn_sigma: bool,
-    learn_center: bool,
-) -> list[Start]:
-    """The prior's start, or if it has several, the peaks that they lead to."""
-    starts = prior.starts(find_signals(tables))
-    if len(starts) < 2:
-        return starts
-    # A group on its own holds a shared sigma or centre fixed, so its heights rule nothing out.
-    held = len(tables) > 1 and (learn_sigma or learn_center)
-    learned = (False, False) if held else (learn_sigma, learn_center)
-    alone = [constants | means_data([table], *learned) for table in tables]
-    return find_peaks(prior.stan_file, alone, starts, np.inf if held else NEGLIGIBLE_DROP)
 
 
 def check_reach(z: np.ndarray) -> None:
@@ -108,27 +90,6 @@ def means_data(
         "group": membership if len(tables) > 1 else [],
         "draw_theta": 0,
     }
-
-
-def read_mixtures(run: Run, groups: int) -> list[Mixture]:
-    """Each group's mixture, with the chains joined."""
-    return [Mixture.from_run(run, group) for group in range(groups)]
-
-
-def find_signals(tables: Sequence[np.ndarray]) -> Signals:
-    """What a prior's `starts` is told of each group's table."""
-
-    def of_group(z: np.ndarray, se: np.ndarray, count: np.ndarray) -> list[float]:
-        size = np.abs(z)
-        clear = count * ((size > _CLEAR * se) + 1e-12)
-        return [
-            (clear.sum() + 1) / (count.sum() + 1),
-            np.exp(np.average(np.log1p(size), weights=clear)),
-            np.average(size, weights=count) + 1,
-            size.max() + 1,
-        ]
-
-    return Signals(*np.transpose([of_group(*table[:3]) for table in tables]))
 
 
 def _warn_if_unresolved(prior: Prior, mixture: Mixture, z: float, se: float) -> None:

@@ -8,7 +8,7 @@ from scipy.special import gammaincinv, logsumexp
 _FEWEST_DRAWS = 40
 # Chains that forget their side faster than this, per draw, find the sides' shares themselves.
 _QUICK_CROSSING = 0.2
-# In a valley, the density is at most this share of that at the centre of either side.
+# At a barrier, the density is at most this share of that at the centre of either side.
 _DEPTH = 0.5
 # Larger ellipsoids reach where a skewed mode has no draws, and smaller ones waste draws.
 _ELLIPSOID_MASS = 0.75
@@ -19,7 +19,7 @@ def find_modes(points: np.ndarray, chain: np.ndarray) -> list[np.ndarray]:
     rows, steps = np.arange(len(points)), chain[1:] == chain[:-1]
     if steps.sum() < 2 * _FEWEST_DRAWS or not np.ptp(points, axis=0).all():
         return [rows]
-    # The direction in which the chains move least for its spread is the one across a valley.
+    # The direction in which the chains move least for its spread is the one across a barrier.
     spread, moves = (np.atleast_2d(np.cov(x.T)) for x in (points, np.diff(points, axis=0)[steps]))
     ridge = 1e-12 * np.diag(np.diag(spread))
     position = points @ scipy.linalg.eigh(moves, spread + ridge)[1][:, 0]
