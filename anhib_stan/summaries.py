@@ -48,6 +48,7 @@ def select(
 
     "lfsr" takes those whose local false sign rate is at most `level`; "interval" those whose
     1 - `level` interval leaves out the centre; "shrinkage" those with 1 - E[kappa] >= 1/2.
+    For means under a prior with no atom, "lfsr" doubles the rate, so that true zeros count in full.
     """
     check_name("rule", rule, ["lfsr", "interval", "shrinkage"])
     level = check_number("level", level, 0, 1)
@@ -75,6 +76,10 @@ def select(
         chosen = table["shrinkage"] <= 0.5
     if setup == "means":
         chosen &= means.measured(first)
+    if setup == "means" and rule == "lfsr" and "inclusion" not in table:
+        # Without an atom, the lfsr counts a true zero as a wrong sign only half the time.
+        signs = _estimates(stack, None, 0, by) if threshold else table
+        chosen &= 2 * signs["lfsr"] <= level
     return pd.Series(chosen.to_numpy(), index=table.index, name="selected")
 
 

@@ -2,7 +2,7 @@
 
 Each function also takes a fit of normal means, and then describes the prior that it learned, in the
 user's units. `group` picks one group's prior, and `sigma` is the standard error of the value in
-question. Without them the groups and bands are blended.
+question. Without them the groups and strata are blended.
 
 Hyperparameters that the prior object fixes are fixed. The others are integrated out over draws from
 their hyperpriors, which leaves a Monte Carlo error of about 2% at the default `draws`.
@@ -13,12 +13,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logsumexp
+from scipy.special import expit
 
 from .backend.sampler import Run, Sampler
 from .inputs import as_floats, check_count, check_name
 from .means.learned import LearnedPrior
+from .mixture.binning import Values
+from .mixture.likelihood import density, log_marginal
 from .mixture.normals import Mixture
+from .mixture.posterior import summarize_exactly
 from .priors import Prior, Problem, as_prior
 from .result import Result
 
@@ -50,12 +53,10 @@ def prior_density(
         # At 0 itself, two tiny sizes tell a pole from a peak.
         sizes = np.abs(np.append(np.where(points == 0, 1e-15, points), [1e-10] * (0 in points)))
         sizes = np.maximum(sizes, _SIZES[0])
-        log_weight, variance = _mixture(prior, sizes.min(), sizes.max(), n, draws, seed)
-        spread = variance > 0
-        density = np.exp(_convolve(log_weight[spread], variance[spread], sizes)[0])
+        found = density(_mixture(prior, sizes.min(), sizes.max(), n, draws, seed), sizes)
         if 0 in points:
-            density = np.where((sizes == 1e-15) & (density > 1.01 * density[-1]), np.inf, density)
-        return density[: points.size].reshape(points.shape)
+            found = np.where((sizes == 1e-15) & (found > 1.01 * found[-1]), np.inf, found)
+        return found[: points.size].reshape(points.shape)
     flat = points.ravel()
     inside = (flat > 0) & (flat < (1 if of == "kappa" else math.inf))
     log_value = np.log(flat[inside])
@@ -64,13 +65,13 @@ def prior_density(
         u, log_slope = log_rest - log_value, log_rest + log_value
     else:
         u = log_slope = log_value
-    density = np.zeros(flat.shape)
+    found = np.zeros(flat.shape)
     if inside.any() and fit:
-        density[inside] = fit.log_variance_density(u) * np.exp(-log_slope)
+        found[inside] = fit.log_variance_density(u) * np.exp(-log_slope)
     elif inside.any():
         log_density = _run(prior, n, draws, seed, probes=len(u), probe=u).variables["log_density"]
-        density[inside] = np.exp(log_density - log_slope).mean(axis=(0, 1))
-    return density.reshape(points.shape)
+        found[inside] = np.exp(log_density - log_slope).mean(axis=(0, 1))
+    return found.reshape(points.shape)
 
 
 def marginal_density(
@@ -84,9 +85,11 @@ def marginal_density(
     sigma: float | None = None,
 ) -> np.ndarray:
     """m(x), the density of one observation x ~ N(theta, 1)."""
+    points = _points("x", x)
     if fit := _learned(prior, group, sigma):
-        return fit.marginal_density(_points("x", x))
-    return np.exp(_observe(prior, x, n, draws, seed)[0])
+        return fit.marginal_density(points)
+    mixture = _mixture(prior, 1, np.abs(points).max(), n, draws, seed).averaged()
+    return np.exp(log_marginal(mixture, Values(points.ravel()))).reshape(points.shape)
 
 
 def shrinkage_curve(
@@ -100,9 +103,12 @@ def shrinkage_curve(
     sigma: float | None = None,
 ) -> np.ndarray:
     """E[theta | x] for one observation x ~ N(theta, 1)."""
+    points = _points("x", x)
     if fit := _learned(prior, group, sigma):
-        return fit.posterior_mean(_points("x", x))
-    return _observe(prior, x, n, draws, seed)[1]
+        return fit.posterior_mean(points)
+    # Averaged first, since the observation also tells of the hyperparameters.
+    mixture = _mixture(prior, 1, np.abs(points).max(), n, draws, seed).averaged()
+    return summarize_exactly([(mixture, 1)], Values(points.ravel()))["mean"].reshape(points.shape)
 
 
 def prior_draws(
@@ -174,36 +180,7 @@ def _run(
 
 def _mixture(
     prior: str | Prior, smallest: float, largest: float, n: int, draws: int, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The log weights and variances of one mixture of normals, over all the draws."""
+) -> Mixture:
+    """Without the left tail, which lies below the `smallest` size that is asked for."""
     run = _run(prior, n, draws, seed, as_mixture=1, smallest=smallest, largest=max(largest, 1))
-    mixture = Mixture.from_run(run)
-    # The first column lies below the smallest size that was asked for.
-    mixture.variance[:, : 1 + mixture.has_atom] = 0
-    log_weight = mixture.log_weight - math.log(len(mixture))
-    if np.ptp(mixture.variance[:, -1]) == 0:
-        return logsumexp(log_weight, axis=0), mixture.variance[0]
-    return log_weight.ravel(), mixture.variance.ravel()
-
-
-def _convolve(
-    log_weight: np.ndarray, variance: np.ndarray, points: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """At each point, a normal mixture's log density and its posterior mean of 1 / variance."""
-    log_height, precision = log_weight - 0.5 * np.log(2 * np.pi * variance), 1 / variance
-    found = np.empty((2, points.size))
-    for at, point in enumerate(points.flat):
-        joint = log_height - 0.5 * point**2 * precision
-        chance = np.exp(joint - joint.max())
-        found[:, at] = joint.max() + math.log(chance.sum()), chance @ precision / chance.sum()
-    return found[0].reshape(points.shape), found[1].reshape(points.shape)
-
-
-def _observe(
-    prior: str | Prior, x: Any, n: int, draws: int, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """log m(x) and E[theta | x]."""
-    points = _points("x", x)
-    log_weight, variance = _mixture(prior, 1, np.abs(points).max(), n, draws, seed)
-    log_marginal, kappa = _convolve(log_weight, 1 + variance, points)
-    return log_marginal, points * (1 - kappa)
+    return Mixture.from_run(run).resolved()

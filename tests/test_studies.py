@@ -10,7 +10,7 @@ from scipy import stats
 
 import anhib_stan as ah
 from anhib_stan.backend.sampler import Sampler
-from anhib_stan.means.bands import find_edges
+from anhib_stan.means.borrowing import find_edges
 from anhib_stan.means.variances import VariancePrior
 from anhib_stan.mixture.binning import Group, Values, tabulate
 from anhib_stan.mixture.engine import means_data
@@ -62,7 +62,7 @@ def test_stan_alone_draws_the_means_under_t_noise():
 def test_moderation_finds_the_law_of_the_variances(rng):
     df = rng.choice([2.0, 4, 9], 20_000)
     se = 3 * np.sqrt(rng.f(df, 6))
-    assert VariancePrior.fit(se, df) == pytest.approx((3, 6), rel=0.05)
+    assert VariancePrior.fit(se, df) == pytest.approx((3, 6, 0), rel=0.05, abs=1e-3)
     assert VariancePrior.fit(np.sqrt(rng.chisquare(df) / df), df).df > 50
     # Errors that hardly vary were not each estimated on so few degrees of freedom.
     assert VariancePrior.fit(rng.uniform(0.9, 1.1, 20_000), df).df == 0
@@ -120,7 +120,7 @@ def test_imprecise_effects_among_precise_zeros_beat_no_shrinkage(signs, rng, cap
         idata = ah.normal_means(x, sigma=se, **QUICK)
         assert error(idata, theta) < np.sum((x - theta) ** 2)
     assert "Precision predicts" in caplog.text
-    assert idata["posterior"]["tau"].dims == ("chain", "draw", "band")
+    assert idata["posterior"]["tau"].dims == ("chain", "draw", "stratum")
     assert len(ah.prior_draws(idata, 10)) == 10
 
 
@@ -138,7 +138,7 @@ def test_precision_that_says_nothing_is_left_alone(n, rng):
     for _ in range(40):
         se = np.exp(rng.uniform(-1.5, 1.5, n))
         z = rng.normal(0, 3, n) * (rng.random(n) < 0.2) + se * rng.standard_normal(n)
-        found += len(find_edges(Values(z, se), np.zeros(n, int))) > 0
+        found += len(find_edges(Values(z, se), False)) > 0
     assert found <= 1
 
 

@@ -54,7 +54,12 @@ def read_data(name: str, x: Any, sigma: Any, df: Any, groups: Any) -> Data:
         se = np.where(se > 0, se, np.nan)
         measured &= np.isfinite(se)
         if measured.any() and se[measured].max() > MAX_SE_RATIO * se[measured].min():
-            raise ValueError(f"The largest sigma is over {MAX_SE_RATIO:g} times the smallest.")
+            gap = np.abs(np.log(se / np.median(se[measured])))
+            raise ValueError(
+                f"The largest sigma is over {MAX_SE_RATIO:g} times the smallest. Correct the "
+                "extreme ones, or set them to NaN: "
+                f"{places(measured & (gap >= math.log(MAX_SE_RATIO) / 2), labels)}."
+            )
     if df is not None:
         if sigma is None or isinstance(sigma, str):
             raise ValueError("df describes standard errors, so it needs them as sigma.")

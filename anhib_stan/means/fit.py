@@ -1,7 +1,5 @@
 """Fit a vector of noisy estimates."""
 
-import dataclasses
-import functools
 import logging
 from typing import Any
 
@@ -10,19 +8,19 @@ import pandas as pd
 
 from ..backend.sampler import Run, Sampler
 from ..inputs import check_flag
-from ..mixture.binning import Group, Values
+from ..mixture.binning import Group
 from ..mixture.engine import check_reach, sample_groups
-from ..mixture.noise import draw_noise, even_normals
+from ..mixture.noise import even_normals
 from ..mixture.normals import Mixture
-from ..priors import Nonparametric, Prior, Problem, as_prior
+from ..priors import Prior, Problem, as_prior
 from ..result import Result, keeps_draws, make_result
-from .bands import find_edges, sample_band
-from .cells import sample_cells
+from .borrowing import find_edges
 from .data import Data, read_data
 from .fitted import Fitted, Units
-from .frame import Frame, find_frame
+from .location_scale import LocationScale, find_location_scale
 from .nonparametric import sample_locations
 from .storage import coordinates, result_groups
+from .subgroups import sample_subgroups
 from .variances import VariancePrior
 
 MAX_GROUPS = 2000
@@ -65,7 +63,7 @@ def normal_means(
         df: The degrees of freedom of the standard errors: a number, or one per value.
         groups: A label per value. Each group gets its own hyperparameters.
         moderate: Whether errors with `df` are first pulled towards each other.
-        bands: Whether the prior may vary with the standard error, if the data show that it does.
+        bands: Whether strata of the standard errors may get their own hyperparameters.
         keep_draws: Whether to keep draws of theta and the pointwise log-likelihood. By default
             they are kept up to 25 million numbers each. They are made when first read, and
             `estimates` does not need them.
@@ -83,57 +81,66 @@ def normal_means(
         cause = "groups" if prior.scale_mixture else f"{prior}, which could mimic any noise"
         raise ValueError(f"sigma={sigma!r} cannot be used with {cause}. Leave sigma=None.")
 
-    frame, units = _find_units(data, sigma, center, moderate)
+    found, units = _find_units(data, sigma, center, moderate)
     values, member = units.values(data).take(data.seen), member[data.seen]
     check_reach(values.z)
-    edges = find_edges(values, member) if bands and prior.learned else np.empty(0)
-    band = np.searchsorted(edges, values.errors)
+    signed = not prior.scale_mixture
+    edges = find_edges(values, signed) if bands and prior.learned else np.empty(0)
+    _report_strata(units.unit * edges)
+    stratum = np.searchsorted(edges, values.errors)
     counts = np.zeros((1 if group_labels is None else len(group_labels), len(edges) + 1), int)
-    np.add.at(counts, (member, band), 1)
+    np.add.at(counts, (member, stratum), 1)
     find_center = isinstance(center, str)
     learn_center = (
         find_center
         and prior.scale_mixture
         and counts.size == 1
-        and _suits_a_joint_center(values, frame, learn_sigma)
+        and values.df is None
+        and (learn_sigma or len(values.z) <= _JOINT_CENTER_UP_TO)
+        and abs(found.imbalance) <= _MOST_IMBALANCE
     )
 
-    learn: dict[str, Any] = {"learn_sigma": learn_sigma, "learn_center": learn_center}
-    problem = Problem(len(band), len(band))
-    sample = functools.partial(_sample, prior, sampler, problem=problem, **learn)
-    if len(edges):
-        _report_bands(units.unit * edges)
-        reshape = functools.partial(_sample, Nonparametric(), sampler)
-        sample = functools.partial(sample_band, sample, reshape)
+    def sample(group: Group) -> tuple[Run, Mixture]:
+        if not prior.scale_mixture:
+            return sample_locations(group, prior, sampler)
+        run, (mixture,) = sample_groups(
+            [group],
+            prior,
+            sampler,
+            learn_sigma=learn_sigma,
+            learn_center=learn_center,
+            problem=Problem(len(member), len(member)),
+        )
+        return run, mixture
+
     rng = sampler.rng()
-    cells = sample_cells(sample, values, member, band, counts.shape, rng, progress)
-    mixtures, every_draw = cells.mixtures, np.arange(len(cells.rows))
-    if frame.log_unit_sd:
-        mixtures = draw_noise(mixtures, frame.log_unit_sd, rng)
+    drawn = sample_subgroups(sample, values, member, stratum, counts, signed, rng, progress)
+    scale, shift = drawn.mixtures[0].scale, drawn.mixtures[0].shift
+    # What NUTS did not sample is drawn apart from the prior, whose peak would soak up the noise.
+    if found.log_unit_sd:
+        scale = np.exp(found.log_unit_sd * even_normals(len(scale), rng))
     if find_center and not learn_center:
-        shift = frame.origin_sd / frame.unit * even_normals(len(every_draw), rng)
-        mixtures = [dataclasses.replace(mixture, shift=shift) for mixture in mixtures]
+        shift = found.origin_sd / found.unit * even_normals(len(shift), rng)
     fitted = Fitted(
-        units, mixtures, cells.source, cells.rows, group_labels, edges, counts, every_draw
+        units, drawn.mixtures, drawn.source, drawn.rows, scale, shift, group_labels, edges, counts
     )
 
-    hyperparameters = {name: cells.draws_of(name) for name in prior.learned}
+    hyperparameters = {name: drawn.draws_of(name) for name in prior.learned}
     unknown = ["sigma"] * (sigma is None or learn_sigma) + ["center"] * find_center
     stored = result_groups(data, fitted, hyperparameters, unknown, sampler, keep, keep_draws)
-    described = {"origin": units.origin, "noise_scale": units.unit}
+    attrs: dict[str, Any] = {"origin": units.origin, "noise_scale": units.unit}
+    if "sigma" in unknown:
+        attrs["sigma_method"] = "jeffreys" if learn_sigma else "null"
+    if find_center:
+        attrs["center_method"] = "flat" if learn_center else "null"
     if df is not None:
-        described |= {"se_prior_scale": units.variances.scale, "se_prior_df": units.variances.df}
+        attrs |= {f"se_prior_{name}": value for name, value in units.variances._asdict().items()}
+    if len(edges):
+        attrs["strata_power"] = drawn.powers[0]
+    if groups is not None:
+        attrs["group_power"] = drawn.powers[1:]
     coords = coordinates(data, fitted)
-    return make_result("means", prior, sampler, cells.one_run(), stored, coords, **described)
-
-
-def _suits_a_joint_center(values: Values, frame: Frame, learn_sigma: bool) -> bool:
-    """Whether NUTS should sample the centre. Otherwise the working model's posterior stands."""
-    return (
-        (learn_sigma or len(values.z) <= _JOINT_CENTER_UP_TO)
-        and abs(frame.imbalance) <= _MOST_IMBALANCE
-        and values.df is None
-    )
+    return make_result("means", prior, sampler, drawn.one_run(), stored, coords, **attrs)
 
 
 def _number_groups(data: Data, prior: Prior) -> tuple[np.ndarray, pd.Index | None]:
@@ -151,7 +158,9 @@ def _number_groups(data: Data, prior: Prior) -> tuple[np.ndarray, pd.Index | Non
     return member, pd.Index(np.asarray(labels), tupleize_cols=False).infer_objects()
 
 
-def _find_units(data: Data, sigma: Any, center: float | str, moderate: bool) -> tuple[Frame, Units]:
+def _find_units(
+    data: Data, sigma: Any, center: float | str, moderate: bool
+) -> tuple[LocationScale, Units]:
     missing = np.count_nonzero(~data.measured)
     if missing == len(data.x):
         raise ValueError("x has no row with both a value and a finite standard error.")
@@ -161,7 +170,7 @@ def _find_units(data: Data, sigma: Any, center: float | str, moderate: bool) -> 
         if data.df is not None and moderate:
             variances = VariancePrior.fit(sigma, data.df[seen])
             sigma = variances.moderate(sigma, data.df[seen])[0]
-    frame = find_frame(data.x[seen], sigma, center)
+    found = find_location_scale(data.x[seen], sigma, center)
     if missing:
         log.warning(
             "%s of %s rows lack a value or a finite standard error. They get the fitted prior, and "
@@ -169,22 +178,13 @@ def _find_units(data: Data, sigma: Any, center: float | str, moderate: bool) -> 
             f"{missing:,}",
             f"{len(data.x):,}",
         )
-    return frame, Units(frame.origin, frame.unit, variances)
+    return found, Units(found.origin, found.unit, variances)
 
 
-def _report_bands(edges: np.ndarray) -> None:
-    logging.getLogger("anhib_stan.noise").warning(
-        "Precision predicts the size of the effects, so the prior changes where the standard error "
-        "passes %s. Pass bands=False for one prior.",
-        ", ".join(f"{edge:.3g}" for edge in edges),
-    )
-
-
-def _sample(
-    prior: Prior, sampler: Sampler, values: Values, weight: np.ndarray | float, **settings: Any
-) -> tuple[Run, Mixture]:
-    group = Group(values.z, values.se, weight, values.df)
-    if not prior.scale_mixture:
-        return sample_locations(group, prior, sampler)
-    run, (mixture,) = sample_groups([group], prior, sampler, **settings)
-    return run, mixture
+def _report_strata(edges: np.ndarray) -> None:
+    if len(edges):
+        logging.getLogger("anhib_stan.noise").warning(
+            "Precision predicts the size of the effects, so the hyperparameters change where the "
+            "standard error passes %s. Pass bands=False for one set of them.",
+            ", ".join(f"{edge:.3g}" for edge in edges),
+        )

@@ -1,12 +1,14 @@
 """The prior that a fit of normal means has learned, and how a result holds it."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from ..labels import decode_labels, encode_labels
 from ..mixture.binning import Values
@@ -17,8 +19,9 @@ from .variances import VariancePrior
 
 # From this many degrees of freedom, Student's t is taken for the normal.
 _NORMAL_FROM = 2000
-# The draws of a blend of cells, each of which adds its components.
+# The draws of a blend of subgroups, each of which adds its components.
 _BLENDED_DRAWS = 250
+_BY_COMPONENT = ("log_weight", "variance", "location")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,54 +47,62 @@ class Units:
 
 @dataclasses.dataclass(frozen=True)
 class Fitted:
-    """A mixture for each group and band: the `rows` of the one at its `source`."""
+    """A mixture for each group and stratum: the `rows` of the one at its `source`."""
 
     units: Units
     mixtures: list[Mixture]
     source: np.ndarray
     rows: np.ndarray
-    # The groups' labels, the relative standard errors between bands, and the values in each cell.
+    # In each draw, for all of them.
+    scale: np.ndarray
+    shift: np.ndarray
+    # The groups' labels, the relative errors between strata, and the values in each subgroup.
     groups: pd.Index | None
     edges: np.ndarray
     counts: np.ndarray
-    # The draws that are in use.
-    draws: np.ndarray
 
-    def mixture(self, group: int, band: int) -> Mixture:
-        whole = self.mixtures[self.source[group, band]]
-        own = whole[self.rows[self.draws, group, band]]
+    @property
+    def strata(self) -> list[str]:
+        """Their labels, with the digits that tell them apart."""
+        edges = self.units.unit * self.edges
+        digits = next(d for d in range(3, 18) if len({f"{e:.{d}g}" for e in edges}) == len(edges))
+        ends = [f"{edge:.{digits}g}" for edge in edges]
+        inner = [f"{low} < se ≤ {high}" for low, high in itertools.pairwise(ends)]
+        return [f"se ≤ {ends[0]}", *inner, f"se > {ends[-1]}"] if ends else []
+
+    def mixture(self, group: int, stratum: int) -> Mixture:
+        own = self.mixtures[self.source[group, stratum]][self.rows[:, group, stratum]]
+        return dataclasses.replace(own, scale=self.scale, shift=self.shift)
+
+    def __getitem__(self, draws: slice | np.ndarray) -> Self:
         return dataclasses.replace(
-            own, scale=whole.scale[self.draws], shift=whole.shift[self.draws]
+            self, rows=self.rows[draws], scale=self.scale[draws], shift=self.shift[draws]
         )
 
-    def thinned(self, draws: np.ndarray) -> Self:
-        return dataclasses.replace(self, draws=draws)
-
-    def shares(self, group: int | None, band: int | None) -> dict[tuple[int, ...], float]:
-        """The cells of a group and a band, where None is any, and their shares of its values."""
+    def shares(self, group: int | None, stratum: int | None) -> dict[tuple[int, ...], float]:
+        """The subgroups of a group and a stratum, where None is any, and their shares."""
         counts = {
-            cell: count + 1e-9
-            for cell, count in np.ndenumerate(self.counts)
-            if group in (None, cell[0]) and band in (None, cell[1])
+            at: count + 1e-9
+            for at, count in np.ndenumerate(self.counts)
+            if group in (None, at[0]) and stratum in (None, at[1])
         }
         total = sum(counts.values())
-        return {cell: count / total for cell, count in counts.items()}
+        return {at: count / total for at, count in counts.items()}
 
-    def blend(self, group: int | None, band: int | None) -> Mixture:
-        """The prior of a value from those cells."""
-        if group is not None and band is not None:
-            return self.mixture(group, band)
-        shares = self.shares(group, band)
+    def blend(self, group: int | None, stratum: int | None) -> Mixture:
+        """The prior of a value from those subgroups."""
+        if group is not None and stratum is not None:
+            return self.mixture(group, stratum)
+        shares = self.shares(group, stratum)
         if len(shares) == 1:
             return self.mixture(*next(iter(shares)))
-        few = self.thinned(self.draws[:: max(1, len(self.draws) // _BLENDED_DRAWS)])
-        parts = [few.mixture(*cell) for cell in shares]
+        few = self[:: max(1, len(self.rows) // _BLENDED_DRAWS)]
+        parts = [few.mixture(*at) for at in shares]
         log_weight = [p.log_weight + np.log(s) for p, s in zip(parts, shares.values(), strict=True)]
-        variance, first = np.hstack([part.variance for part in parts]), parts[0]
-        blend = Mixture(np.hstack(log_weight), variance, first.scale, first.shift)
-        if any(part.location is not None for part in parts):
-            return dataclasses.replace(blend, location=np.hstack([p.locations for p in parts]))
-        return blend
+        variance = np.hstack([part.variance for part in parts])
+        located = any(part.location is not None for part in parts)
+        location = np.hstack([part.locations for part in parts]) if located else None
+        return Mixture(np.hstack(log_weight), variance, few.scale, few.shift, location)
 
     def group_of(self, labels: pd.Index) -> np.ndarray:
         """The position of each label among the groups. A missing one gets -1."""
@@ -102,51 +113,71 @@ class Fitted:
             raise ValueError(f"The fit has no group {labels[unseen].tolist()[0]!r}.")
         return found
 
-    def cell_of(self, data: Data, values: Values) -> np.ndarray:
-        """A number for each row's group and band, which `prior_of` takes."""
-        band = np.searchsorted(self.edges, values.errors) if len(self.edges) else 0
+    def subgroup_of(self, data: Data, values: Values) -> np.ndarray:
+        """A number for each row's group and stratum, which `position` reads."""
+        stratum = np.searchsorted(self.edges, values.errors) if len(self.edges) else 0
         member = np.full(len(data.x), -1) if data.groups is None else self.group_of(data.groups)
-        return (member + 1) * self.source.shape[1] + band
+        return (member + 1) * self.source.shape[1] + stratum
 
-    def prior_of(self, cell: int) -> Mixture:
-        member, band = divmod(cell, self.source.shape[1])
-        return self.blend(member - 1 if member else None, band)
+    def position(self, subgroup: int) -> tuple[int | None, int]:
+        member, stratum = divmod(subgroup, self.source.shape[1])
+        return member - 1 if member else None, stratum
+
+    def prior_of(self, subgroup: int) -> Mixture:
+        return self.blend(*self.position(subgroup))
 
     def variables(self, chains: int) -> dict[str, Any]:
         """The `mixture` group of a result."""
-        variables: dict[str, Any] = {}
-        for suffix, mixture in zip(_suffixes(len(self.mixtures)), self.mixtures, strict=True):
-            for name, (dims, values) in mixture.variables(chains, suffix).items():
-                variables[name] = [d if d in DRAW_DIMS else d + suffix for d in dims], values
-        if self.source.size > 1 or self.groups is not None:
-            cell = ("group", "band")
-            variables |= {
-                "source": (cell, self.source),
-                "row": ((*DRAW_DIMS, *cell), self.rows.reshape(chains, -1, *self.source.shape)),
-                "count": (cell, self.counts),
-                "band_start": ("band", np.append(0, self.edges)),
-            }
+        if self.source.size == 1 and self.groups is None:
+            return self.mixture(0, 0).variables(chains)
+        axes = ("group", "band")
+        variables: dict[str, Any] = {
+            "scale": (DRAW_DIMS, self.scale.reshape(chains, -1)),
+            "shift": (DRAW_DIMS, self.shift.reshape(chains, -1)),
+            "source": (axes, self.source),
+            "row": ((*DRAW_DIMS, *axes), self.rows.reshape(chains, -1, *self.source.shape)),
+            "count": (axes, self.counts),
+            "band_start": ("band", np.append(0, self.edges)),
+        }
+        # Any draw may use any row, so a slice of the draws must leave these whole.
+        for suffix, mixture in zip(_suffixes(self.source), self.mixtures, strict=False):
+            for name in _BY_COMPONENT:
+                if (values := getattr(mixture, name)) is not None:
+                    variables[name + suffix] = ("particle", "component" + suffix), values
         return variables | ({} if self.groups is None else encode_labels(self.groups, "group"))
 
     @classmethod
     def from_result(cls, result: Result) -> Self:
         stored, attrs = group(result, "mixture"), result.attrs
-        variances = VariancePrior(attrs.get("se_prior_scale", 1.0), attrs.get("se_prior_df", 0.0))
+        law = {name: attrs.get(f"se_prior_{name}") for name in VariancePrior._fields}
+        variances = VariancePrior(**{name: v for name, v in law.items() if v is not None})
         units = Units(attrs["origin"], attrs["noise_scale"], variances)
-        count = 1 + (int(stored["source"].max()) if "source" in stored else 0)
-        mixtures = [Mixture.from_dataset(stored, suffix) for suffix in _suffixes(count)]
-        draws = np.arange(len(mixtures[0]))
+        drawn = pooled(stored, "scale"), pooled(stored, "shift")
         if "source" not in stored:
-            one, rows = np.ones((1, 1), int), draws[:, None, None]
-            return cls(units, mixtures, 0 * one, rows, None, np.empty(0), one, draws)
-        source = stored["source"].to_numpy()
+            mixtures, one = [Mixture.from_dataset(stored)], np.ones((1, 1), int)
+            rows = np.arange(len(mixtures[0]))[:, None, None]
+            return cls(units, mixtures, 0 * one, rows, *drawn, None, np.empty(0), one)
+        source, rows = stored["source"].to_numpy(), pooled(stored, "row")
+        mixtures = [_particles(stored, suffix) for suffix in _suffixes(source)]
+        if rows.max() >= len(mixtures[0]):
+            raise ValueError("idata was saved in format 2 with groups, and needs all its draws.")
         groups = decode_labels(stored, "group") if "group_label_0" in stored else None
         edges, counts = stored["band_start"].to_numpy()[1:], stored["count"].to_numpy()
-        return cls(units, mixtures, source, pooled(stored, "row"), groups, edges, counts, draws)
+        return cls(units, mixtures, source, rows, *drawn, groups, edges, counts)
 
 
-def _suffixes(count: int) -> list[str]:
-    return ["", *(f"_{at}" for at in range(1, count))]
+def _suffixes(source: np.ndarray) -> list[str]:
+    return ["", *(f"_{at + 1}" for at in range(source.max()))]
+
+
+def _particles(stored: xr.Dataset, suffix: str) -> Mixture:
+    """Format 2 has the axes (chain, draw) in place of the particle."""
+    found = {
+        name: stored[name + suffix].values for name in _BY_COMPONENT if name + suffix in stored
+    }
+    found = {name: values.reshape(-1, values.shape[-1]) for name, values in found.items()}
+    size = len(found["variance"])
+    return Mixture(**found, scale=np.ones(size), shift=np.zeros(size))
 
 
 def stored_data(result: Result, fitted: Fitted) -> Data:
@@ -166,12 +197,12 @@ def stored_data(result: Result, fitted: Fitted) -> Data:
     return Data(x, decode_labels(constants, "unit"), measured, se, df, groups)
 
 
-def by_cell(cell: np.ndarray) -> Iterator[tuple[int, np.ndarray | slice]]:
+def by_number(numbers: np.ndarray) -> Iterator[tuple[int, np.ndarray | slice]]:
     """Each number that occurs, and where."""
-    if cell.min() == cell.max():
-        yield int(cell[0]), slice(None)
+    if numbers.min() == numbers.max():
+        yield int(numbers[0]), slice(None)
     else:
-        yield from pd.Series(cell).groupby(cell).indices.items()
+        yield from pd.Series(numbers).groupby(numbers).indices.items()
 
 
 def with_known_noise(prior: Mixture) -> Mixture:

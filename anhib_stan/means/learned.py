@@ -1,6 +1,5 @@
 """The densities, curves and draws of a fitted prior, in the user's units."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,11 @@ import pandas as pd
 from ..inputs import check_number
 from ..mixture.binning import Values
 from ..mixture.draws import draw_from_prior
-from ..mixture.likelihood import log_marginal
+from ..mixture.likelihood import density, log_marginal
 from ..mixture.normals import Mixture
 from ..mixture.posterior import summarize
 from ..result import Result, group, pooled, setup_of
-from .fitted import Fitted, by_cell, reaching, stored_data, with_known_noise
+from .fitted import Fitted, by_number, reaching, stored_data, with_known_noise
 
 # The draws that a density averages over, and the values whose errors stand for all in a plot.
 _DENSITY_DRAWS, _TYPICAL_VALUES = 400, 400
@@ -30,24 +29,24 @@ class LearnedPrior:
         self._result, self._fitted = result, Fitted.from_result(result)
         self._origin, self._unit = self._fitted.units.origin, self._fitted.units.unit
         self._se = None if sigma is None else check_number("sigma", sigma) / self._unit
-        self._group = self._band = None
+        self._group = self._stratum = None
         if group is not None:
             self._group = int(self._fitted.group_of(pd.Index([group], tupleize_cols=False))[0])
         if self._se is not None:
-            self._band = int(np.searchsorted(self._fitted.edges, self._se))
-        mixture = self._fitted.blend(self._group, self._band)
+            self._stratum = int(np.searchsorted(self._fitted.edges, self._se))
+        mixture = self._fitted.blend(self._group, self._stratum)
         self._mixture = mixture if sigma is None else with_known_noise(mixture)
 
     def parts(self) -> dict[str, dict[str, Any]]:
-        """The arguments that pick each group, or else each band, under labels."""
+        """The arguments that pick each group, or else each stratum, under labels."""
         if self._fitted.groups is not None:
             return {str(label): {"group": label} for label in self._fitted.groups}
-        if not len(edges := self._unit * self._fitted.edges):
-            return {}
-        ends = np.array([edges[0] / 2, *edges, edges[-1] * 2])
-        labels = [f"se up to {edge:.3g}" for edge in edges] + [f"se over {edges[-1]:.3g}"]
+        edges = self._unit * self._fitted.edges
+        ends = np.concatenate([edges[:1] / 2, edges, edges[-1:] * 2])
         middles = np.sqrt(ends[:-1] * ends[1:])
-        return {label: {"sigma": se} for label, se in zip(labels, middles, strict=True)}
+        return {
+            label: {"sigma": se} for label, se in zip(self._fitted.strata, middles, strict=True)
+        }
 
     def share_at_center(self) -> float:
         """The mass of the atom."""
@@ -58,36 +57,28 @@ class LearnedPrior:
     def density(self, points: np.ndarray) -> np.ndarray:
         """Of theta, without any atom."""
         z = (points - self._origin) / self._unit
-        mixture = self._few_draws(reaching(self._mixture, np.abs(z).max()))
-        spread, scale = mixture.variance > 0, mixture.scale[:, None]
-        means = (mixture.shift[:, None] + scale * mixture.locations)[spread]
-        sds = (scale * np.sqrt(mixture.variance))[spread]
-        heights = np.exp(mixture.log_weight[spread]) / (sds * np.sqrt(2 * np.pi) * len(mixture))
-        found = [
-            heights @ np.exp(-0.5 * np.minimum(np.abs(at - means) / sds, 38) ** 2) for at in z.flat
-        ]
-        return np.reshape(found, z.shape) / self._unit
+        return density(self._few_draws(reaching(self._mixture, np.abs(z).max())), z) / self._unit
 
     def log_variance_density(self, u: np.ndarray) -> np.ndarray:
         """Of u = log(lambda^2), within the range that the data could tell apart."""
         if self._mixture.location is not None:
             raise ValueError("This prior is no scale mixture, so it has no kappa or lambda2.")
-        density = np.zeros(len(u))
-        for cell, share in self._fitted.shares(self._group, self._band).items():
-            mixture = self._few_draws(self._fitted.mixture(*cell))
-            # The end columns stand for whole tails.
-            inner = slice(1 + mixture.has_atom, -1)
+        total = np.zeros(len(u))
+        for subgroup, share in self._fitted.shares(self._group, self._stratum).items():
+            mixture = self._few_draws(self._fitted.mixture(*subgroup))
+            # The end components stand for whole tails.
+            inner = slice(mixture.tail + 1, -1)
             for log_weight, variance in zip(mixture.log_weight, mixture.variance, strict=True):
                 nodes = np.log(variance[inner])
                 heights = log_weight[inner] - np.log(np.maximum(np.gradient(nodes), 1e-12))
                 found = np.interp(u, nodes, heights, -np.inf, -np.inf)
-                density += share * np.exp(found) / len(mixture)
-        return density
+                total += share * np.exp(found) / len(mixture)
+        return total
 
     def marginal_density(self, points: np.ndarray) -> np.ndarray:
         mixture, values = self._observing(points)
-        density = np.exp(log_marginal(self._few_draws(mixture), values)).mean(axis=0)
-        return density.reshape(points.shape) / self._unit
+        found = np.exp(log_marginal(self._few_draws(mixture), values)).mean(axis=0)
+        return found.reshape(points.shape) / self._unit
 
     def posterior_mean(self, points: np.ndarray) -> np.ndarray:
         mixture, values = self._observing(points)
@@ -96,19 +87,23 @@ class LearnedPrior:
 
     def draws(self, size: int, rng: np.random.Generator) -> pd.DataFrame:
         """A row for each new mean, with the hyperparameters that it was drawn under."""
-        shares = self._fitted.shares(self._group, self._band)
+        shares = self._fitted.shares(self._group, self._stratum)
         posterior, parts = group(self._result, "posterior"), []
-        for cell, count in zip(shares, rng.multinomial(size, list(shares.values())), strict=True):
+        for subgroup, count in zip(
+            shares, rng.multinomial(size, list(shares.values())), strict=True
+        ):
             if not count:
                 continue
-            mixture = self._fitted.mixture(*cell)
+            mixture = self._fitted.mixture(*subgroup)
             theta, variance = draw_from_prior(mixture, 1 + count // len(mixture), rng)
             part = {"theta": self._origin + self._unit * theta}
             if mixture.location is None:
                 part |= {"lambda2": variance, "kappa": 1 / (1 + variance)}
             rows, columns = np.divmod(rng.choice(theta.size, count, replace=False), theta.shape[1])
             part = {name: drawn[rows, columns] for name, drawn in part.items()}
-            own = posterior.isel(group=cell[0], band=cell[1], missing_dims="ignore")
+            own = posterior.isel(
+                group=subgroup[0], stratum=subgroup[1], band=subgroup[1], missing_dims="ignore"
+            )
             part |= {str(name): pooled(own, str(name))[rows] for name in own if name != "theta"}
             parts.append(pd.DataFrame(part))
         return pd.concat(parts).iloc[rng.permutation(size)].reset_index(drop=True)
@@ -130,25 +125,17 @@ def replicated_density(result: Result, points: np.ndarray) -> tuple[np.ndarray, 
     fitted = Fitted.from_result(result)
     data, unit = stored_data(result, fitted), fitted.units.unit
     values, z = fitted.units.values(data), (points - fitted.units.origin) / unit
-    cell, rows = fitted.cell_of(data, values), np.flatnonzero(data.measured)
-    rows = rows[np.lexsort([values.errors[rows], cell[rows]])]
-    count = min(len(rows), _TYPICAL_VALUES)
-    rows = rows[((np.arange(count) + 0.5) * len(rows) / count).astype(int)]
+    subgroup, rows = fitted.subgroup_of(data, values), np.flatnonzero(data.measured)
+    rows = rows[np.lexsort([values.errors[rows], subgroup[rows]])]
+    rows = rows[((np.arange(_TYPICAL_VALUES) + 0.5) * len(rows) / _TYPICAL_VALUES).astype(int)]
     total = np.zeros((2, len(z)))
-    for key, at in by_cell(cell[rows]):
+    for key, at in by_number(subgroup[rows]):
         prior = fitted.prior_of(key)
-        # A density is linear in the weights, so one draw of their means stands for all.
-        mean = dataclasses.replace(
-            prior[:1],
-            log_weight=np.log(np.exp(prior.log_weight).mean(axis=0, keepdims=True) + 1e-300),
-            **{
-                k: getattr(prior, k).mean(axis=0, keepdims=True)
-                for k in ("variance", "scale", "shift")
-            },
-        )
-        for row in rows[at]:
-            own = values.take(np.full(len(z), row))._replace(z=z)
+        # Each value gets a draw of its own.
+        for place in np.arange(len(rows))[at]:
+            draw = prior[np.array([place * len(prior) // len(rows)])]
+            own = values.take(np.full(len(z), rows[place]))._replace(z=z)
             df = np.inf if own.df is None else own.df[0]
-            total[0] += np.exp(log_marginal(mean, own))[0]
-            total[1] += stats.t.pdf(z, df, mean.shift, mean.scale * own.errors)
-    return total[0] / (count * unit), total[1] / (count * unit)
+            total[0] += np.exp(log_marginal(draw, own))[0]
+            total[1] += stats.t.pdf(z, df, draw.shift, draw.scale * own.errors)
+    return total[0] / (len(rows) * unit), total[1] / (len(rows) * unit)

@@ -9,7 +9,7 @@ from ..mixture.binning import Values
 from ..mixture.draws import draw_from_prior, draw_means
 from ..result import DRAW_DIMS, Result, container
 from .data import Data
-from .fitted import Fitted, by_cell, stored_data
+from .fitted import Fitted, by_number, stored_data
 
 
 def draw_each(
@@ -17,8 +17,8 @@ def draw_each(
 ) -> tuple[np.ndarray, np.ndarray]:
     """theta, and the log density of each measured value, in the user's units."""
     values = fitted.units.values(data)
-    parts = list(by_cell(2 * fitted.cell_of(data, values) + data.measured))
-    shape = (len(fitted.draws), len(data.x))
+    parts = list(by_number(2 * fitted.subgroup_of(data, values) + data.measured))
+    shape = (len(fitted.rows), len(data.x))
     theta, log_density = np.empty(shape), np.empty(shape)
     for key, at in parts:
         prior, own = fitted.prior_of(key // 2), values.take(at)
@@ -51,7 +51,7 @@ def add_noise(
 def log_likelihood(result: Result, draws: int) -> Result:
     """What ArviZ's LOO needs, for about so many draws, from a result that did not keep it."""
     fitted = Fitted.from_result(result)
-    few = fitted.thinned(fitted.draws[:: max(1, len(fitted.draws) // draws)])
+    few = fitted[:: max(1, len(fitted.rows) // draws)]
     log_density = draw_each(few, stored_data(result, fitted), np.random.default_rng(0))[1]
     pointwise = xr.Dataset({"x": ((*DRAW_DIMS, "unit"), log_density[None])})
     return container({"log_likelihood": pointwise}, {})

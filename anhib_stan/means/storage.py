@@ -29,19 +29,19 @@ def result_groups(
     keep: bool,
     asked_to_keep: bool | None,
 ) -> dict[str, Any]:
-    """From hyperparameters with axes (chain, draw, group, band).
+    """From hyperparameters with axes (draw, group, stratum).
 
     "sigma" and "center" join them if they are `unknown`, and theta does if it is to `keep`.
     """
-    units, first = fitted.units, fitted.mixtures[0]
-    single = {"group": fitted.groups is None, "band": not len(fitted.edges)}
+    units, shape = fitted.units, (sampler.chains, -1, *fitted.source.shape)
+    single = {"group": fitted.groups is None, "stratum": not len(fitted.edges)}
     dropped = {dim: 0 for dim in single if single[dim]}
     posterior: dict[str, Any] = {
-        name: xr.Variable((*DRAW_DIMS, *single), draws).isel(dropped)
+        name: xr.Variable((*DRAW_DIMS, *single), draws.reshape(shape)).isel(dropped)
         for name, draws in hyperparameters.items()
     }
-    frame = {"sigma": units.unit * first.scale, "center": units.origin + units.unit * first.shift}
-    posterior |= {name: (DRAW_DIMS, frame[name].reshape(sampler.chains, -1)) for name in unknown}
+    drawn = {"sigma": units.unit * fitted.scale, "center": units.origin + units.unit * fitted.shift}
+    posterior |= {name: (DRAW_DIMS, drawn[name].reshape(shape[:2])) for name in unknown}
     groups: dict[str, Any] = {"posterior": posterior}
     if keep or asked_to_keep is None:
         thin = 1 if asked_to_keep else -(-sampler.total_draws * len(data.x) // _MOST_REPLICAS)
@@ -63,7 +63,7 @@ def _draws_of_each_value(
     data: Data, fitted: Fitted, sampler: Sampler, keep: bool, thin: int
 ) -> dict[str, Any]:
     """Replicas for one draw in `thin`, and theta and the log-likelihood if they are to `keep`."""
-    rows = fitted.draws.reshape(sampler.chains, -1)
+    rows = np.arange(len(fitted.rows)).reshape(sampler.chains, -1)
     if not keep and thin > rows.shape[1]:
         return {}
     # The user may change their arrays before these draws are read.
@@ -71,12 +71,12 @@ def _draws_of_each_value(
 
     @functools.cache
     def drawn() -> tuple[np.ndarray, np.ndarray]:
-        used = fitted if keep else fitted.thinned(few.ravel())
+        used = fitted if keep else fitted[few.ravel()]
         return draw_each(used, data, sampler.rng(2), sampler.progress)
 
     def replicas() -> np.ndarray:
         theta = drawn()[0][few.ravel()] if keep else drawn()[0]
-        sigma = fitted.units.unit * fitted.mixtures[0].scale[few.ravel()]
+        sigma = fitted.units.unit * fitted.scale[few.ravel()]
         values = fitted.units.values(data).take(data.seen)
         return add_noise(theta[:, data.seen], values, sigma, sampler.rng(3))
 
@@ -105,12 +105,11 @@ def _constants(data: Data, fitted: Fitted) -> dict[str, Any]:
 
 
 def coordinates(data: Data, fitted: Fitted) -> dict[str, np.ndarray]:
-    """A band goes by the standard error at which it starts."""
     coords = {"unit": coordinate(data.labels)}
     if not data.measured.all():
         coords["measured_unit"] = coords["unit"][data.measured]
     if fitted.groups is not None:
         coords["group"] = coordinate(fitted.groups)
     if len(fitted.edges):
-        coords["band"] = fitted.units.unit * np.append(0, fitted.edges)
+        coords["stratum"] = np.array(fitted.strata)
     return coords

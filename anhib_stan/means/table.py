@@ -13,7 +13,7 @@ from ..mixture.engine import check_reach
 from ..mixture.posterior import Summary, summarize
 from ..result import Result, group
 from .data import Data, read_data
-from .fitted import Fitted, by_cell, reaching, stored_data, with_known_noise
+from .fitted import Fitted, by_number, reaching, stored_data, with_known_noise
 
 # Fits of the same data, each with its weight.
 Stack = Sequence[tuple[Result, float]]
@@ -30,7 +30,10 @@ def estimates_table(stack: Stack, prob: float | None, threshold: float = 0.0) ->
     fitted = fits[0][0]
     values = fitted.units.values(data)
     best = np.argmin(np.where(data.measured, values.errors, math.inf), keepdims=True)
-    prior, (_, se, df) = fitted.prior_of(fitted.cell_of(data, values)[best[0]]), values.take(best)
+    prior, (_, se, df) = (
+        fitted.prior_of(fitted.subgroup_of(data, values)[best[0]]),
+        values.take(best),
+    )
     at_zero = summarize(prior, prior.shift.mean(keepdims=True), se, df=df)
     table.attrs["shrinkage_at_zero"] = float(at_zero["shrinkage"][0])
     return table
@@ -68,12 +71,12 @@ def _table(
     units = fits[0][0].units
     values = units.values(data)
     check_reach(values.z[data.measured])
-    cells = [fitted.cell_of(data, values) for fitted, _ in fits]
-    cell = cells[0] if len(fits) == 1 else np.unique(cells, axis=1, return_inverse=True)[1]
+    numbers = [fitted.subgroup_of(data, values) for fitted, _ in fits]
+    number = numbers[0] if len(fits) == 1 else np.unique(numbers, axis=1, return_inverse=True)[1]
     summary: Summary = {}
-    for _, at in by_cell(2 * cell + data.measured):
+    for _, at in by_number(2 * number + data.measured):
         own, first = values.take(at), 0 if isinstance(at, slice) else at[0]
-        priors = [fitted.prior_of(of[first]) for (fitted, _), of in zip(fits, cells, strict=True)]
+        priors = [fitted.prior_of(of[first]) for (fitted, _), of in zip(fits, numbers, strict=True)]
         if new and data.se is not None:
             priors = [with_known_noise(prior) for prior in priors]
         if not data.measured[first]:
@@ -83,12 +86,18 @@ def _table(
             priors = [reaching(prior, np.abs(own.z).max()) for prior in priors]
         stacked = [(prior, weight) for prior, (_, weight) in zip(priors, fits, strict=True)]
         found = summarize(stacked, own.z, own.se, prob, own.df, threshold / units.unit)
-        # Only a column that every cell has is kept.
-        summary = {n: summary.get(n, np.empty(len(cell))) for n in summary or found if n in found}
+        if not data.measured[first] and not all(
+            fitted.mixture(*subgroup).has_variance
+            for (fitted, _), of in zip(fits, numbers, strict=True)
+            for subgroup in fitted.shares(*fitted.position(of[first]))
+        ):
+            found["sd"] = np.full(1, np.nan)
+        # Only a column that every subgroup has is kept.
+        summary = {n: summary.get(n, np.empty(len(number))) for n in summary or found if n in found}
         for name, column in summary.items():
             column[at] = found[name]
 
-    center = sum(weight * fitted.mixtures[0].shift.mean() for fitted, weight in fits)
+    center = sum(weight * fitted.shift.mean() for fitted, weight in fits)
     if prob is not None:
         # An interval's end often lies in the peak, where only the lfsr says on which side.
         covers, margin = summary["lfsr"] > (1 - prob) / 2, threshold / units.unit

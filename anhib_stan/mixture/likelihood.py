@@ -3,6 +3,7 @@
 Draws so alike that they differ only in their weights form a batch, which shares those densities.
 """
 
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -145,6 +146,17 @@ def log_marginal(mixture: Mixture, values: Values, exact: bool = False) -> np.nd
             kernel = Kernel.of(batch, values.take(at))
             found[draws, at] = Likelihood.of(batch, kernel).log_marginal()
     return found
+
+
+def density(mixture: Mixture, points: np.ndarray) -> np.ndarray:
+    """Of theta itself, averaged over the draws and without any atom."""
+    whole = mixture.averaged()
+    atom = whole.variance == 0
+    slab = replace(
+        whole, log_weight=np.where(atom, -np.inf, whole.log_weight), variance=whole.variance + atom
+    )
+    noiseless = Values(points.ravel(), np.zeros(points.size))
+    return np.exp(log_marginal(slab, noiseless, exact=True)).reshape(points.shape)
 
 
 def blocks(values: Values, components: int, draws: int = 1) -> list[slice]:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import xarray as xr
+from scipy.special import logsumexp
 
 from ..backend.sampler import Run
 from ..result import DRAW_DIMS, pooled
@@ -52,15 +53,14 @@ class Mixture:
         return cls(np.ascontiguousarray(log_weight), variance, scale, shift)
 
     @classmethod
-    def from_dataset(cls, dataset: xr.Dataset, suffix: str = "") -> Self:
+    def from_dataset(cls, dataset: xr.Dataset) -> Self:
         """From what `variables` stored."""
-        names = (name + suffix for name in cls.__dataclass_fields__)
-        return cls(*(pooled(dataset, name) for name in names if name in dataset))
+        return cls(*(pooled(dataset, name) for name in cls.__dataclass_fields__ if name in dataset))
 
-    def variables(self, chains: int, suffix: str = "") -> dict[str, Any]:
+    def variables(self, chains: int) -> dict[str, Any]:
         """The mixture as variables of a result."""
         return {
-            name + suffix: (
+            name: (
                 (*DRAW_DIMS, "component")[: values.ndim + 1],
                 values.reshape(chains, -1, *values.shape[1:]),
             )
@@ -80,6 +80,22 @@ class Mixture:
     @property
     def locations(self) -> np.ndarray:
         return np.broadcast_to(0.0 if self.location is None else self.location, self.variance.shape)
+
+    @property
+    def has_variance(self) -> bool:
+        """Whether, in every draw, the last nodes add ever less to the variance."""
+        added = self.log_weight[:, -3:-1] + np.log(self.variance[:, -3:-1])
+        # The margin is for Stan's rounding, under a tail like that of Student's t with 2 df.
+        return self.location is not None or bool((np.diff(added) < -1e-3).all())
+
+    def averaged(self) -> "Mixture":
+        """One draw that holds the normals of all, at scale 1 and shift 0."""
+        log_weight, whole = self.log_weight - np.log(len(self)), self.stretched(self.scale)
+        parts = np.array([log_weight, whole.variance, whole.locations + self.shift[:, None]])
+        if (parts[1:] == parts[1:, :1]).all():
+            parts = np.array([logsumexp(log_weight, axis=0), *parts[1:, 0]])
+        log_weight, variance, location = parts.reshape(3, 1, -1)
+        return Mixture(log_weight, variance, np.ones(1), np.zeros(1), location)
 
     def resolved(self) -> Self:
         """As the likelihood sees it: the left tail has variance 0, like the atom."""

@@ -61,7 +61,7 @@ def plot_shrinkage(
 
 
 def _labelled(priors: Priors | Result) -> dict[str, tuple[Any, dict[str, Any]]]:
-    """What each curve shows. A lone fit gets one for each of a few groups, or for each band."""
+    """What each curve shows. A lone fit gets one for each of a few groups, or for each stratum."""
     if is_fit(priors):
         parts = LearnedPrior(priors).parts()
         if 1 < len(parts) <= _MOST_CURVES:

@@ -1,4 +1,4 @@
-"""The origin and the unit in which means are fitted: the centre, and the noise level."""
+"""The location and scale in which means are fitted: the centre, and the noise level."""
 
 import logging
 import math
@@ -22,7 +22,7 @@ _FEWEST_TO_REVIEW, _CLEAR_OFFSET = 30, 4
 log = logging.getLogger("anhib_stan.noise")
 
 
-class Frame(NamedTuple):
+class LocationScale(NamedTuple):
     """A centre and a noise level, with the sds of those that the working model estimated."""
 
     origin: float
@@ -33,9 +33,9 @@ class Frame(NamedTuple):
     imbalance: float = 0.0
 
 
-def find_frame(
+def find_location_scale(
     values: np.ndarray, sigma: np.ndarray | float | str | None, center: float | str
-) -> Frame:
+) -> LocationScale:
     """From the user's `sigma` and `center`. What Stan is to learn gets a first guess."""
     if isinstance(sigma, str):
         check_name("sigma", sigma, ["jeffreys"])
@@ -43,26 +43,28 @@ def find_frame(
         sigma = check_number("sigma", sigma)
     if isinstance(center, str):
         check_name("center", center, ["estimate"])
-        frame = _about_estimated_center(values, sigma)
+        found = _about_estimated_center(values, sigma)
     else:
         origin = check_number("center", center, -math.inf)
         if sigma is None:
-            frame = _about_given_center(values - origin, origin)
+            found = _about_given_center(values - origin, origin)
         elif isinstance(sigma, str):
-            frame = Frame(origin, jeffreys_scale(values - origin))
+            found = LocationScale(origin, jeffreys_scale(values - origin))
         else:
-            frame = Frame(origin, float(np.median(sigma)))
-            _review_center(values - origin, np.broadcast_to(sigma, values.shape), frame)
+            found = LocationScale(origin, float(np.median(sigma)))
+            _review_center(values - origin, np.broadcast_to(sigma, values.shape), found)
     if sigma is None:
         log.warning(
             "sigma is estimated as %.3g, which assumes that most means lie near the centre. If "
             "they may not, pass sigma.",
-            frame.unit,
+            found.unit,
         )
-    return frame
+    return found
 
 
-def _about_estimated_center(values: np.ndarray, sigma: np.ndarray | float | str | None) -> Frame:
+def _about_estimated_center(
+    values: np.ndarray, sigma: np.ndarray | float | str | None
+) -> LocationScale:
     if len(values) < 3:
         raise ValueError(f"center='estimate' needs at least 3 values, and x has {len(values)}.")
     if sigma is None or isinstance(sigma, str):
@@ -73,7 +75,7 @@ def _about_estimated_center(values: np.ndarray, sigma: np.ndarray | float | str 
     else:
         null = fit_null(values, np.broadcast_to(sigma, values.shape), free=True)
         unit, log_sd = float(np.median(sigma)), 0.0
-    return Frame(null.center, unit, null.center_sd, log_sd, null.imbalance)
+    return LocationScale(null.center, unit, null.center_sd, log_sd, null.imbalance)
 
 
 def _free_null(values: np.ndarray) -> Null:
@@ -81,7 +83,7 @@ def _free_null(values: np.ndarray) -> Null:
     return fit_null(values, free=True)
 
 
-def _about_given_center(deviations: np.ndarray, origin: float) -> Frame:
+def _about_given_center(deviations: np.ndarray, origin: float) -> LocationScale:
     """A null that is a little off centre must not pass for a narrower one beside a bump."""
     rough_scale(deviations)
     centered, free = fit_null(deviations, free=False), _free_null(deviations)
@@ -98,15 +100,15 @@ def _about_given_center(deviations: np.ndarray, origin: float) -> Frame:
         )
     if off_center > 0.5 and abs(offset) > _SLIGHT_OFFSET:
         _mention_offset(free, origin)
-    return Frame(origin, sigma, log_unit_sd=log_sd)
+    return LocationScale(origin, sigma, log_unit_sd=log_sd)
 
 
-def _review_center(deviations: np.ndarray, se: np.ndarray, frame: Frame) -> None:
-    check_reach(deviations / frame.unit)
+def _review_center(deviations: np.ndarray, se: np.ndarray, found: LocationScale) -> None:
+    check_reach(deviations / found.unit)
     if len(deviations) >= _FEWEST_TO_REVIEW:
         free = fit_null(deviations, se, free=True)
-        if abs(free.center) > max(_SLIGHT_OFFSET * frame.unit, _CLEAR_OFFSET * free.center_sd):
-            _mention_offset(free, frame.origin)
+        if abs(free.center) > max(_SLIGHT_OFFSET * found.unit, _CLEAR_OFFSET * free.center_sd):
+            _mention_offset(free, found.origin)
 
 
 def _gathered(free: Null, origin: float) -> str:
