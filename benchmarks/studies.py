@@ -1,10 +1,10 @@
-"""Selection with estimated errors, and two real gene tables beside ashr."""
+"""Selection with estimated errors, coverage, groups, and two real gene tables beside ashr."""
 
 import itertools
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 import anhib_stan as ah
 from paper.tables import SHORT_CHAIN
@@ -12,6 +12,13 @@ from paper.tables import SHORT_CHAIN
 from . import peers
 from .measure import DATA, timed
 
+QUICK = SHORT_CHAIN | {"seed": 1, "keep_draws": False, "progress": False}
+EFFECTS = {
+    "N(0, 1)": lambda rng, n: rng.standard_normal(n),
+    "N(0, 3²)": lambda rng, n: rng.normal(0, 3, n),
+    "t(3)": lambda rng, n: rng.standard_t(3, n),
+    "10% N(0, 3²)": lambda rng, n: rng.normal(0, 3, n) * (rng.random(n) < 0.1),
+}
 # The true variances.
 VARIANCES = {
     "equal": lambda rng: np.ones(5000),
@@ -21,25 +28,31 @@ VARIANCES = {
 
 
 def moderated_t(x: np.ndarray, se: np.ndarray, df: int) -> np.ndarray:
-    """Smyth's statistic, written apart from the package's own moderation."""
+    """The p-values of Smyth's statistic, written apart from the package's own moderation."""
     logs = np.log(se**2) - special.digamma(df / 2) + np.log(df / 2)
     excess = max(logs.var(ddof=1) - special.polygamma(1, df / 2), 1e-6)
     half = optimize.brentq(lambda a: special.polygamma(1, a) - excess, 1e-3, 1e7)
     typical = np.exp(logs.mean() + special.digamma(half) - np.log(half))
-    return x / np.sqrt((2 * half * typical + df * se**2) / (2 * half + df))
+    t = x / np.sqrt((2 * half * typical + df * se**2) / (2 * half + df))
+    return 2 * stats.t.sf(np.abs(t), 2 * half + df)
 
 
 def picks(df: int, variances: str, seed: int) -> dict[str, int]:
     """Among 5,000 means, a tenth of them N(0, 3^2): the default rule's picks, how many are true,
-    and how many are among the same number from a moderated t test.
+    and a moderated t test's true picks: among as many, and at a false discovery rate of 5%.
     """
     rng = np.random.default_rng([df, seed])
     theta, sd = rng.normal(0, 3, 5000) * (np.arange(5000) < 500), VARIANCES[variances](rng) ** 0.5
     x, se = theta + sd * rng.standard_normal(5000), sd * np.sqrt(rng.chisquare(df, 5000) / df)
-    fit = ah.normal_means(x, sigma=se, df=df, seed=1, keep_draws=False, **SHORT_CHAIN)
+    fit = ah.normal_means(x, sigma=se, df=df, **QUICK)
     picked, right = ah.select(fit).to_numpy(), x * theta > 0
-    ranked = np.argsort(-np.abs(moderated_t(x, se, df)))[: picked.sum()]
-    return {"picks": picked.sum(), "true": right[picked].sum(), "t test": right[ranked].sum()}
+    p = moderated_t(x, se, df)
+    return {
+        "picks": picked.sum(),
+        "true": right[picked].sum(),
+        "t test": right[np.argsort(p)[: picked.sum()]].sum(),
+        "t test at 5%": right[stats.false_discovery_control(p) <= 0.05].sum(),
+    }
 
 
 def selection(replicates: int = 20) -> list[pd.DataFrame]:
@@ -48,6 +61,51 @@ def selection(replicates: int = 20) -> list[pd.DataFrame]:
     rows = [{"df": df, "variances": law} | picks(df, law, seed) for df, law, seed in cases]
     table = pd.DataFrame(rows).groupby(["df", "variances"], sort=False).sum()
     return [table.assign(wrong=(1 - table["true"] / table["picks"]).round(3)).reset_index()]
+
+
+def coverage(priors: tuple[str, ...] = ("anhib", "nonparametric")) -> list[pd.DataFrame]:
+    """The share of the effects that 95% intervals cover, with sigma known."""
+    rows = []
+    for (law, effects), (n, sets), prior in itertools.product(
+        EFFECTS.items(), {50: 20, 200: 10, 5000: 3}.items(), priors
+    ):
+        for seed in range(sets):
+            rng = np.random.default_rng([n, seed])
+            theta = effects(rng, n)
+            table = ah.estimates(ah.normal_means(theta + rng.standard_normal(n), prior, 1, **QUICK))
+            covered = np.mean((table["lower"] <= theta) & (theta <= table["upper"]))
+            rows.append({"effects": law, "prior": prior, "n": n, "covered": covered})
+    table = pd.DataFrame(rows).pivot_table("covered", ["prior", "effects"], "n", sort=False)
+    return [table.round(3).reset_index()]
+
+
+def group_errors(groups: int, spread: float, seed: int, apart: bool = True) -> dict[str, float]:
+    """Squared errors for 2,000 means, whose groups differ in their share of N(0, 3^2) signals.
+
+    The log odds of a signal are -1.5, plus `spread` times evenly spaced normal quantiles.
+    """
+    rng = np.random.default_rng([groups, seed])
+    group = np.arange(2000) % groups
+    share = special.expit(-1.5 + spread * special.ndtri((group + 0.5) / groups))
+    theta = rng.normal(0, 3, 2000) * (rng.random(2000) < share)
+    x = theta + rng.standard_normal(2000)
+
+    def error(at: np.ndarray, labels: np.ndarray | None = None) -> float:
+        table = ah.estimates(ah.normal_means(x[at], sigma=1, groups=labels, **QUICK))
+        return float(np.sum((table["mean"] - theta[at]) ** 2))
+
+    separate = sum(error(group == g) for g in range(groups)) if apart else np.nan
+    return {"ours": error(group >= 0, group), "pooled": error(group >= 0), "separate": separate}
+
+
+def grouping(replicates: int = 3) -> list[pd.DataFrame]:
+    """`group_errors` over those of the better of pooled and separate fits."""
+    spreads = {"alike": 0, "slightly different": 0.5, "very different": 3}
+    cases = itertools.product((2, 10, 50, 500), spreads, range(replicates))
+    rows = [{"groups": g, "are": s} | group_errors(g, spreads[s], seed) for g, s, seed in cases]
+    table = pd.DataFrame(rows).groupby(["groups", "are"], sort=False).mean()
+    ratio = table["ours"] / table[["pooled", "separate"]].min(axis=1)
+    return [table.round().assign(ratio=ratio.round(3)).reset_index()]
 
 
 def genes() -> list[pd.DataFrame]:

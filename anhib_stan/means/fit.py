@@ -129,6 +129,7 @@ def normal_means(
     unknown = ["sigma"] * (sigma is None or learn_sigma) + ["center"] * find_center
     stored = result_groups(data, fitted, hyperparameters, unknown, sampler, keep, keep_draws)
     attrs: dict[str, Any] = {"origin": units.origin, "noise_scale": units.unit}
+    attrs["prior_has_variance"] = int(all(mixture.has_variance for mixture in drawn.mixtures))
     if "sigma" in unknown:
         attrs["sigma_method"] = "jeffreys" if learn_sigma else "null"
     if find_center:

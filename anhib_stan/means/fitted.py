@@ -114,17 +114,14 @@ class Fitted:
         return found
 
     def subgroup_of(self, data: Data, values: Values) -> np.ndarray:
-        """A number for each row's group and stratum, which `position` reads."""
+        """A number for each row's group and stratum, which `prior_of` takes."""
         stratum = np.searchsorted(self.edges, values.errors) if len(self.edges) else 0
         member = np.full(len(data.x), -1) if data.groups is None else self.group_of(data.groups)
         return (member + 1) * self.source.shape[1] + stratum
 
-    def position(self, subgroup: int) -> tuple[int | None, int]:
-        member, stratum = divmod(subgroup, self.source.shape[1])
-        return member - 1 if member else None, stratum
-
     def prior_of(self, subgroup: int) -> Mixture:
-        return self.blend(*self.position(subgroup))
+        member, stratum = divmod(subgroup, self.source.shape[1])
+        return self.blend(member - 1 if member else None, stratum)
 
     def variables(self, chains: int) -> dict[str, Any]:
         """The `mixture` group of a result."""

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import softmax
 from tqdm.auto import tqdm
 
-from ..backend.diagnostics import part_of
+from ..backend.diagnostics import Diagnostic, part_of
 from ..backend.sampler import Run
 from ..mixture.binning import Group, Values, find_bins, pool
 from ..mixture.likelihood import log_marginal
@@ -47,7 +47,7 @@ class Subgroups(NamedTuple):
         if len(self.runs) == 1:
             return first
         records: dict[str, list[dict]] = {}
-        checks = []
+        checks: list[Diagnostic] = []
         for source, run in enumerate(self.runs):
             checks += part_of(f"run {source + 1} of {len(self.runs)}", run.diagnostics)
             for name, rows in run.records.items():
@@ -109,8 +109,9 @@ def _with_borrowed(values: Values, own: np.ndarray, weight: np.ndarray, unit: fl
     if (lent := ~own & (weight > 0)).any():
         others = values.take(lent)
         typical, lent_count = pool(others, find_bins(others, 4, 2), weight[lent])
-        pairs = zip(kept, typical, strict=True)
-        kept = Values._make(None if a is None else np.append(a, b) for a, b in pairs)
+        kept = Values._make(
+            np.hstack(p) if p[0] is not None else None for p in zip(kept, typical, strict=True)
+        )
         count = np.append(count, lent_count)
     return Group(kept.z / unit, None if kept.se is None else kept.se / unit, count, kept.df)
 

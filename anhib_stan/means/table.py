@@ -23,11 +23,10 @@ _UNINFORMATIVE = 1e6
 
 def estimates_table(stack: Stack, prob: float | None, threshold: float = 0.0) -> pd.DataFrame:
     """A row for each mean, in the user's units. Without `prob` there are no intervals."""
-    fits = [(Fitted.from_result(result), weight) for result, weight in stack]
-    data = stored_data(stack[0][0], fits[0][0])
-    table = _table(fits, data, prob, threshold, new=False)
+    fitted = Fitted.from_result(stack[0][0])
+    data = stored_data(stack[0][0], fitted)
+    table = _table(stack, data, prob, threshold, new=False)
     # The most precise value is the one that is shrunk least.
-    fitted = fits[0][0]
     values = fitted.units.values(data)
     best = np.argmin(np.where(data.measured, values.errors, math.inf), keepdims=True)
     prior, (_, se, df) = (
@@ -61,13 +60,13 @@ def predict_table(
         raise ValueError("The fit had unequal standard errors, so x_new needs its own as sigma.")
     if sigma is not None and data.se is None:
         data = data._replace(se=np.full(len(data.x), check_number("sigma", sigma)))
-    fits = [(Fitted.from_result(result), weight) for result, weight in stack]
-    return _table(fits, data, prob, threshold, new=True)
+    return _table(stack, data, prob, threshold, new=True)
 
 
 def _table(
-    fits: list[tuple[Fitted, float]], data: Data, prob: float | None, threshold: float, new: bool
+    stack: Stack, data: Data, prob: float | None, threshold: float, new: bool
 ) -> pd.DataFrame:
+    fits = [(Fitted.from_result(result), weight) for result, weight in stack]
     units = fits[0][0].units
     values = units.values(data)
     check_reach(values.z[data.measured])
@@ -86,12 +85,6 @@ def _table(
             priors = [reaching(prior, np.abs(own.z).max()) for prior in priors]
         stacked = [(prior, weight) for prior, (_, weight) in zip(priors, fits, strict=True)]
         found = summarize(stacked, own.z, own.se, prob, own.df, threshold / units.unit)
-        if not data.measured[first] and not all(
-            fitted.mixture(*subgroup).has_variance
-            for (fitted, _), of in zip(fits, numbers, strict=True)
-            for subgroup in fitted.shares(*fitted.position(of[first]))
-        ):
-            found["sd"] = np.full(1, np.nan)
         # Only a column that every subgroup has is kept.
         summary = {n: summary.get(n, np.empty(len(number))) for n in summary or found if n in found}
         for name, column in summary.items():
@@ -106,6 +99,8 @@ def _table(
     for name in summary.keys() & {"mean", "lower", "upper"}:
         summary[name] = units.origin + units.unit * summary[name]
     summary["sd"] *= units.unit
+    if not all(result.attrs.get("prior_has_variance", 1) for result, _ in stack):
+        summary["sd"][~data.measured] = np.nan
     table = pd.DataFrame(summary, index=data.labels, copy=False)
     table.attrs = {"center": float(units.origin + units.unit * center)}
     return table

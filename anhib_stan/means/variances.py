@@ -1,7 +1,7 @@
 """Standard errors that were estimated, moderated as in Smyth (2004) and Phipson et al. (2016)."""
 
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -26,7 +26,7 @@ class VariancePrior(NamedTuple):
     outlier_share: float = 0.0
 
     @classmethod
-    def fit(cls, se: np.ndarray, df: np.ndarray) -> Self:
+    def fit(cls, se: np.ndarray, df: np.ndarray) -> "VariancePrior":
         """By maximum likelihood."""
         se, df = se[np.isfinite(df)], df[np.isfinite(df)]
         if len(se) < 3 or np.ptp(se) == 0:
@@ -34,7 +34,7 @@ class VariancePrior(NamedTuple):
         errors, middle = Values(0 * se, se, df), np.median(se)
         typical, count = pool(errors, find_bins(errors, 1, 40))
 
-        def law(logs: np.ndarray) -> Self:
+        def law(logs: np.ndarray) -> "VariancePrior":
             return cls(*(np.exp(logs) * [middle, 1, 1]).tolist())
 
         def loss(logs: np.ndarray) -> float:

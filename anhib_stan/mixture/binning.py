@@ -19,7 +19,7 @@ class Values(NamedTuple):
     df: np.ndarray | None = None
 
     def take(self, at: slice | np.ndarray) -> Self:
-        return self._make(None if column is None else column[at] for column in self)
+        return type(self)(self.z[at], *(None if each is None else each[at] for each in self[1:]))
 
     @property
     def errors(self) -> np.ndarray:
