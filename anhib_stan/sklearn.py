@@ -9,11 +9,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .linear import predict, regression
+from .linear import regression
 from .linear.families import FAMILIES
 from .linear.task import dense
 from .priors import Prior
 from .result import group, pooled
+from .summaries import predict
 
 _SPARSE = ("csc", "csr")
 

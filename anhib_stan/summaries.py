@@ -3,13 +3,11 @@
 import math
 from typing import Any, Protocol, runtime_checkable
 
-import numpy as np
 import pandas as pd
-import xarray as xr
 
 from . import linear, means, wavelets
 from .inputs import check_name, check_number
-from .result import DRAW_DIMS, Result, group, pooled, setup_of
+from .result import Result, setup_of
 
 
 @runtime_checkable
@@ -85,7 +83,7 @@ def select(
 
 def predict(
     idata: Result, X_new: Any, prob: float = 0.95, interval: str | None = None, **keywords: Any
-) -> pd.DataFrame:
+) -> Any:
     """A regression's response at new rows, or new estimates shrunk under a fitted prior.
 
     A regression gives `mean`, `sd`, `lower` and `upper`, and normal means give the columns of
@@ -103,7 +101,7 @@ def predict(
     stack = _stack_of(idata)
     setup = setup_of(stack[0][0])
     if setup == "regression":
-        return linear.predict(_as_one(stack), X_new, prob, interval, **keywords)
+        return linear.predict(stack, X_new, prob, interval, **keywords)
     if setup != "means":
         raise ValueError(f"idata must be a regression or a fit of means, not a {setup} fit.")
     if interval is not None:
@@ -132,9 +130,9 @@ def _estimates(
     if threshold := _check_threshold(threshold):
         asked["threshold"] = threshold
     if by is not None:
-        asked["by"] = check_name("by", by, ["group"])
+        asked["by"] = check_name("by", by, linear.TABLES)
     if setup == "regression":
-        return linear.estimates_table(_as_one(stack), prob, **asked)
+        return linear.estimates_table(stack, prob, **asked)
     if by is not None:
         raise ValueError(f"by is for a regression's groups of columns, and idata is a {setup} fit.")
     if setup == "means":
@@ -150,23 +148,3 @@ def _check_threshold(threshold: float) -> float:
     if check_number("threshold", threshold, -math.inf) < 0:
         raise ValueError(f"threshold is a size, and cannot be {threshold}.")
     return float(threshold)
-
-
-def _as_one(stack: list[tuple[Result, float]]) -> Result:
-    """One regression, whose draws come from each fit in proportion to its weight."""
-    first = stack[0][0]
-    if len(stack) == 1:
-        return first
-    posteriors = [(group(fit, "posterior"), weight) for fit, weight in stack]
-    draws = {}
-    for name, variable in posteriors[0][0].items():
-        if all(name in posterior for posterior, _ in posteriors):
-            parts = [(pooled(posterior, str(name)), weight) for posterior, weight in posteriors]
-            shares = [v[np.linspace(0, len(v) - 1, round(w * len(v)), dtype=int)] for v, w in parts]
-            draws[name] = (variable.transpose(*DRAW_DIMS, ...).dims, np.concatenate(shares)[None])
-    predictors = group(first, "predictors").assign(
-        shrinkage=sum(weight * group(fit, "predictors")["shrinkage"] for fit, weight in stack)
-    )
-    attrs = first.attrs | {"exact_zeros": min(fit.attrs.get("exact_zeros", 0) for fit, _ in stack)}
-    groups = {"posterior": xr.Dataset(draws), "constant_data": group(first, "constant_data")}
-    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), "predictors": predictors} | groups)

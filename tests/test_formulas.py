@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 import anhib_stan as ah
-from anhib_stan.linear.design.formula import Formula
+from anhib_stan.linear.design.reading import Given, read
 
 
 @pytest.fixture
@@ -40,11 +40,12 @@ def fit(formula, data, **options):
     ],
 )
 def test_the_columns_are_formulaics(terms, data):
-    formula, response = Formula.learn(f"np.exp(y) ~ {terms}", data)
+    given = read(Given.of(f"np.exp(y) ~ {terms}", data, {}), (), False, False, None)
+    design, response = given.fitted_design, given.rows.y
     theirs = formulaic.model_matrix(f"0 + {terms}", data, ensure_full_rank=False)
     new = data[data["x"].between(2, 5)]
     np.testing.assert_allclose(
-        formula.matrix("new", new), theirs.model_spec.get_model_matrix(new), atol=1e-12
+        design.matrix("new", design.values("new", new)), theirs.model_spec.get_model_matrix(new), atol=1e-12
     )
     np.testing.assert_allclose(response, np.exp(data["y"]))
 

@@ -3,6 +3,6 @@
 from .fit import regression
 from .results.prediction import predict
 from .results.sets import credible_sets
-from .results.table import estimates_table
+from .results.table import TABLES, estimates_table
 
-__all__ = ["credible_sets", "estimates_table", "predict", "regression"]
+__all__ = ["TABLES", "credible_sets", "estimates_table", "predict", "regression"]

@@ -34,3 +34,8 @@ def joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
 def even_chances(count: int) -> np.ndarray:
     """Evenly spread probabilities in a fixed, random order, so that predictions are repeatable."""
     return (np.random.default_rng(0).permutation(count) + 0.5) / count
+
+
+def lfsr(draws: np.ndarray, threshold: float = 0.0) -> np.ndarray:
+    """The local false sign rate, along the last axis."""
+    return np.minimum(np.mean(draws <= threshold, axis=-1), np.mean(draws >= -threshold, axis=-1))

@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 from ...inputs import as_floats
-from .frames import listing
+from .frames import listing, refuse_dates
 
+_BACKTICKS = r"`([^`]*)`"
 _FUNCTIONS = [
     "abs",
     "cos",
@@ -61,21 +62,22 @@ class Interpreter:
 
     def __init__(self, argument: str, table: pd.DataFrame, states: dict[str, Any]) -> None:
         self.argument, self.table, self.states = argument, table, states
+        self.names = table.columns.map(str)
 
     def __call__(self, expression: str) -> Any:
         """A vector of numbers or of labels, or a matrix with a column for each basis function."""
-        quoted = re.sub(r"`([^`]*)`", lambda found: f"Q({found[1]!r})", expression)
         # What is not finite is refused later, by name and position.
         with np.errstate(all="ignore"):
-            return self._value(ast.parse(quoted.strip(), mode="eval").body)
+            return self._value(_tree(expression))
 
     def column(self, name: Any) -> pd.Series:
-        if (count := np.sum(self.table.columns == name)) != 1:
+        known = str(name) in self.names
+        if not (known and isinstance(at := self.names.get_loc(str(name)), int)):
             raise ValueError(
                 f"The formula names {name!r}, which {self.argument} "
-                + ("has more than once." if count else f"lacks. It has {listing(self.table)}.")
+                + ("has more than once." if known else f"lacks. It has {listing(self.table)}.")
             )
-        return self.table[name]
+        return self.table.iloc[:, at]
 
     def _value(self, node: ast.expr) -> Any:
         match node:
@@ -90,6 +92,10 @@ class Interpreter:
             case ast.BinOp() if type(node.op) in _OPERATORS:
                 left, right = self._numbers(node.left), self._numbers(node.right)
                 return _OPERATORS[type(node.op)](left, right)
+            case ast.BinOp(op=ast.BitXor()):
+                raise ValueError(
+                    f"The formula has {ast.unparse(node)!r}. Write a power with **, as in I(x**2)."
+                )
             case ast.Compare(ops=[how], comparators=[other]) if type(how) in _OPERATORS:
                 left, right = self._value(node.left), self._value(other)
                 # A missing value must not pass for False.
@@ -103,6 +109,7 @@ class Interpreter:
 
     def _numbers(self, node: ast.expr) -> Any:
         value, name = self._value(node), f"{self.argument} column {ast.unparse(node)!r}"
+        refuse_dates(name, value)
         return as_floats(name, value, self.table.index if np.ndim(value) else None).reshape(
             np.shape(value)
         )
@@ -128,14 +135,64 @@ class Interpreter:
             )
         if name in _FUNCTIONS and not node.keywords and len(node.args) == getattr(np, name).nin:
             return getattr(np, name)(*map(self._numbers, node.args))
+        if name == "C" and len(node.args) in (1, 2):
+            return self._categorical(node)
         if len(node.args) == 1 and not node.keywords:
             if name in ("I", "offset"):
                 return self._value(node.args[0])
-            if name == "C":
-                return pd.Series(self._value(node.args[0]), self.table.index).astype("category")
             if name == "Q":
                 return self.column(self._value(node.args[0]))
         raise _refusal(node)
+
+    def _categorical(self, node: ast.Call) -> pd.Series:
+        """With any contrast in its attrs, as whether it sums to 0 and the level left out."""
+        column = pd.Series(self._value(node.args[0]), self.table.index).astype("category")
+        for option in [*node.args[1:], *(each.value for each in node.keywords)]:
+            match option:
+                case ast.List():
+                    column = column.cat.set_categories(self._value(option))
+                case ast.Name(id="Treatment" | "Sum"):
+                    column.attrs["contrast"] = option.id == "Sum", None
+                case ast.Call(func=ast.Name(id="Treatment" | "Sum" as kind)):
+                    given = [*option.args, *(each.value for each in option.keywords)]
+                    level = self._value(given[0]) if given else None
+                    column.attrs["contrast"] = kind == "Sum", level
+                case _:
+                    raise ValueError(
+                        f"The formula has {ast.unparse(node)!r}, but C may use only "
+                        "Treatment('level'), Sum and levels=[...]."
+                    )
+        return column
+
+
+def spelling(expression: str) -> str:
+    """The expression with Python's own spacing and quotes."""
+    quoted = iter(re.findall(_BACKTICKS, expression))
+    text = ast.unparse(ast.parse(re.sub(_BACKTICKS, "_quoted_", expression).strip(), mode="eval"))
+    return re.sub("_quoted_", lambda _: f"`{next(quoted, '')}`", text)
+
+
+def columns_in(expression: str) -> set[str]:
+    """The names of the columns that an expression reads."""
+
+    def names(node: ast.AST) -> set[str]:
+        match node:
+            case ast.Name():
+                return {node.id}
+            case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant() as name]):
+                return {str(name.value)}
+            case ast.Call(func=ast.Name(id="C"), args=[first, *_]):
+                return names(first)
+            case ast.Call():
+                return set().union(*map(names, [*node.args, *node.keywords]))
+        return set().union(*map(names, ast.iter_child_nodes(node)))
+
+    return names(_tree(expression))
+
+
+def _tree(expression: str) -> ast.expr:
+    quoted = re.sub(_BACKTICKS, lambda found: f"Q({found[1]!r})", expression)
+    return ast.parse(quoted.strip(), mode="eval").body
 
 
 def _refusal(node: ast.expr) -> ValueError:

@@ -16,21 +16,35 @@ MAX_CELLS = 500_000_000
 _SMALL = 2_000_000
 
 
-def as_table(argument: str, X: Any) -> tuple[Any, pd.Index | None]:
-    """A DataFrame, or a matrix of finite floats, and the row labels if there are any."""
+def as_table(argument: str, X: Any, missing: bool = False) -> tuple[Any, pd.Index | None]:
+    """A DataFrame, or a matrix of floats that are finite or `missing`, and any row labels."""
     if scipy.sparse.issparse(X):
-        return _from_sparse(argument, X), None
+        return _from_sparse(argument, X, missing), None
     rows = labels_of(X)
-    X = _with_names(X)
+    X = with_names(X)
     if not isinstance(X, pd.DataFrame):
         shape: tuple[int, ...] = getattr(X, "shape", ())
         if len(shape) == 2:
             check_size(argument, shape[0] * shape[1], shape[1])
-        X = as_floats(argument, X)
+        X = as_floats(argument, X, missing=missing)
         X = X[:, None] if X.ndim == 1 else X
     if X.ndim != 2 or 0 in X.shape:
         raise ValueError(f"{argument} must have rows and columns, not the shape {X.shape}.")
     return X, rows
+
+
+def take_rows(table: Any, rows: np.ndarray) -> Any:
+    """The rows in a mask, with no copy if that is all of them."""
+    return table if rows.all() else table[rows]
+
+
+def refuse_dates(argument: str, values: Any) -> None:
+    kinds = ("date", "datetime", "datetime64", "timedelta", "timedelta64", "period")
+    if isinstance(values, pd.Series) and pd.api.types.infer_dtype(values) in kinds:
+        raise TypeError(
+            f"{argument} holds dates or durations. Add it to the data as a number, such as "
+            "(date - date.min()).dt.days, or as a category, such as its month."
+        )
 
 
 def check_size(argument: str, cells: int, predictors: int) -> None:
@@ -47,7 +61,7 @@ def listing(names: Any) -> str:
     return ", ".join(shown[:8]) + ", ..." * (len(shown) > 8)
 
 
-def _with_names(X: Any) -> Any:
+def with_names(X: Any) -> Any:
     """A DataFrame if the columns of X have names, and otherwise X."""
     if isinstance(X, pd.DataFrame):
         # formulaic wraps its frames in a proxy, which this takes off.
@@ -76,11 +90,13 @@ def _values(column: narwhals.Series) -> Any:
     return column.to_numpy()
 
 
-def _from_sparse(argument: str, X: Any) -> Any:
+def _from_sparse(argument: str, X: Any, missing: bool) -> Any:
     X = X.reshape(-1, 1) if X.ndim == 1 else X
     if X.shape[0] * X.shape[1] <= _SMALL:
-        return as_table(argument, X.toarray())[0]
+        return as_table(argument, X.toarray(), missing)[0]
     check_size(argument, X.nnz, X.shape[1])
-    X = scipy.sparse.csc_array(X)
-    values = as_floats(f"{argument}, among its stored entries,", X.data)
-    return scipy.sparse.csc_array((values, X.indices, X.indptr), X.shape)
+    # A copy, since SciPy sorts a matrix's indices in place whenever it needs them so.
+    X = scipy.sparse.csc_array(X, copy=True)
+    X.data = as_floats(f"{argument}, among its stored entries,", X.data, missing=missing)
+    X.sum_duplicates()
+    return X

@@ -26,7 +26,7 @@ class Rows:
     # With a column for each term of random intercepts: the row's level, counted from 0.
     levels: np.ndarray
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         return type(self)(*(values[rows] for values in vars(self).values()))
 
     def merged(self, matrix: Any) -> tuple[Self, Any]:
@@ -48,14 +48,19 @@ class Rows:
 
 
 def per_row(
-    argument: str, values: Any, other: str, table: Any, labels: pd.Index | None
+    argument: str,
+    values: Any,
+    other: str,
+    table: Any,
+    labels: pd.Index | None,
+    missing: bool = False,
 ) -> np.ndarray:
     """A number for each row of a table, from one number, a vector, or the name of a column."""
     if isinstance(values, str):
         if not isinstance(table, pd.DataFrame) or values not in table:
             raise ValueError(f"{argument} is {values!r}, which is not a column of {other}.")
         values = table[values]
-    numbers = as_vector(argument, align(argument, values, other, labels))[0]
+    numbers = as_vector(argument, align(argument, values, other, labels), missing=missing)[0]
     if np.ndim(values) == 0 and len(numbers) == 1:
         return np.full(table.shape[0], numbers[0])
     if len(numbers) != table.shape[0]:
@@ -77,5 +82,5 @@ def require(
 
 
 def require_counts(argument: str, values: np.ndarray, labels: pd.Index | None) -> None:
-    whole = (values >= 0) & (values % 1 == 0) & (values < 2**31)
-    require(argument, "counts, which are whole, not negative and below 2^31", values, whole, labels)
+    whole = (values >= 0) & (values % 1 == 0) & (values < 2**53)
+    require(argument, "counts, which are whole, not negative and below 2^53", values, whole, labels)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import scipy.sparse
 
 from ..task import dense, weighted_squares
 from .frames import listing
+from .reading import Data
 
 # Cells that are copied at once, which fit in the CPU's cache.
 _BLOCK = 65_536
@@ -19,7 +19,9 @@ _BLOCK = 65_536
 class Scaled:
     """`matrix` has the shrunk columns, the intercept's ones and the unshrunk columns.
 
-    Each is (the user's column - mean) / scale. Sparse ones are not centred.
+    Each is (the user's column - mean) / scale. In a sparse matrix only full columns are centred.
+    A factor's columns share one scale and one spread, so a rare level has the prior of any other.
+    A column may then be all zeros, for a cell without rows.
     """
 
     matrix: Any
@@ -34,18 +36,16 @@ class Scaled:
 
     @classmethod
     def of(
-        cls,
-        matrix: Any,
-        weight: np.ndarray,
-        names: pd.Index,
-        unshrunk: np.ndarray,
-        standardize: bool,
-        intercept: bool,
-        own_intercept: int | None,
+        cls, given: Data, matrix: Any, weight: np.ndarray, standardize: bool, ones: bool
     ) -> Self:
+        """Without `ones`, the likelihood has no use for an intercept, though the coding has one."""
+        design, intercept = given.fitted_design, given.intercept and ones
+        names, unshrunk, pools = design.predictors, given.unshrunk[design.sources], design.pools
         low, high = (dense(end).ravel() for end in (matrix.min(axis=0), matrix.max(axis=0)))
-        size = np.maximum(high, -low)
-        used = high - low > 1e-14 * size if intercept else size > 0
+        size = np.zeros(len(pools))
+        np.maximum.at(size, pools, np.maximum(high, -low))
+        varies = high - low > 1e-14 * size[pools] if given.intercept else size[pools] > 0
+        used = np.bincount(pools, varies)[pools] > 0
         shrunk, flat = np.flatnonzero(used & ~unshrunk), np.flatnonzero(used & unshrunk)
         if weight.sum() <= intercept + len(flat):
             counted = ", as weights count," if (weight != 1).any() else ""
@@ -53,20 +53,21 @@ class Scaled:
                 f"X has{counted} {weight.sum():g} sample(s), too few for the intercept and "
                 "unshrunk columns."
             )
-        if not len(shrunk):
-            raise ValueError("X has no column left to shrink: each is constant or in unshrunk.")
-        if constant := [names[at] for at in np.flatnonzero(~used) if at != own_intercept]:
+        if constant := list(names[~used & (design.sources != given.own_intercept)]):
             warnings.warn(
                 f"X has constant columns, whose coefficients are 0: {listing(constant)}.",
                 stacklevel=3,
             )
         predictor = np.concatenate([shrunk, [-1] * intercept, flat]).astype(int)
-        ones = predictor < 0
+        is_ones = predictor < 0
+        pools = np.append(pools, len(pools))[predictor]
         # First to a largest size of 1, so that no square overflows or underflows.
-        size = np.where(ones, 1.0, size[predictor])
+        size = np.append(size, 1.0)[pools]
         arrange = _arrange_sparse if scipy.sparse.issparse(matrix) else _arrange_dense
-        columns, means, spreads = arrange(matrix, predictor, size, weight / weight.sum())
-        spreads = np.where(ones, 1.0, spreads * size)
+        centred = given.intercept & ~is_ones
+        columns, means, squares = arrange(matrix, predictor, size, weight / weight.sum(), centred)
+        spreads = size * np.sqrt(np.bincount(pools, squares)[pools] / np.bincount(pools)[pools])
+        spreads[is_ones] = 1
         scales = np.where(standardize | (np.arange(len(size)) >= len(shrunk)), spreads, 1.0)
         _multiply(columns, size / scales)
         scaled = cls(
@@ -74,7 +75,10 @@ class Scaled:
         )
         others = dense(columns[:, len(shrunk) :])
         if len(flat) and np.linalg.matrix_rank(others, rtol=1e-10) < others.shape[1]:
-            raise ValueError("The columns in unshrunk are collinear, so they cannot be told apart.")
+            raise ValueError(
+                "The columns in unshrunk are collinear, so they cannot be told apart. Leave one "
+                "out, or let it be shrunk. An interaction with an empty cell must be shrunk."
+            )
         return scaled
 
     @property
@@ -102,30 +106,31 @@ class Scaled:
 
 
 def _arrange_dense(
-    matrix: np.ndarray, predictor: np.ndarray, size: np.ndarray, share: np.ndarray
+    matrix: Any, predictor: np.ndarray, size: np.ndarray, share: np.ndarray, centred: np.ndarray
 ) -> tuple[Any, np.ndarray, np.ndarray]:
-    """The columns over `size`, the means that were taken off, and the spreads."""
-    columns = np.empty((len(matrix), len(predictor)), order="F")
-    height = max(64, _BLOCK // len(predictor))
+    """The columns over `size`, the means that were taken off, and the mean squares about them."""
+    columns = np.ones((len(matrix), len(predictor)), order="F")
+    height, own = max(64, _BLOCK // (len(predictor) or 1)), predictor >= 0
     for start in range(0, len(matrix), height):
-        columns[start : start + height] = matrix[start : start + height, predictor]
-    columns[:, predictor < 0] = 1
+        columns[start : start + height, own] = matrix[start : start + height, predictor[own]]
     columns /= size
-    means = np.where(predictor >= 0, share @ columns, 0.0) * (predictor < 0).any()
+    means = centred * (share @ columns)
     columns -= means
-    return columns, means, np.sqrt(weighted_squares(columns, share))
+    return columns, means, weighted_squares(columns, share)
 
 
 def _arrange_sparse(
-    matrix: Any, predictor: np.ndarray, size: np.ndarray, share: np.ndarray
+    matrix: Any, predictor: np.ndarray, size: np.ndarray, share: np.ndarray, centred: np.ndarray
 ) -> tuple[Any, np.ndarray, np.ndarray]:
     ones = scipy.sparse.csc_array(np.ones((len(share), 1)))
     columns = scipy.sparse.hstack([matrix, ones], format="csc")[:, predictor]
     columns.sum_duplicates()
     _multiply(columns, 1 / size)
-    means = (share @ columns) * (predictor < 0).any()
+    means, counts = centred * (share @ columns), np.diff(columns.indptr)
+    taken = means * (counts == len(share))
+    columns.data -= np.repeat(taken, counts)
     squares = weighted_squares(columns, share)
-    return columns, np.zeros(len(size)), np.sqrt(np.maximum(squares - means**2, 1e-14 * squares))
+    return columns, taken, np.maximum(squares - (means - taken) ** 2, 1e-14 * squares)
 
 
 def _multiply(columns: Any, factors: np.ndarray) -> None:

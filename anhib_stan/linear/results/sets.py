@@ -7,8 +7,8 @@ from scipy.spatial.distance import squareform
 
 from ...inputs import check_number
 from ...result import Result, group, pooled, setup_of
-from ..design.reading import saved_design
-from .table import lfsr
+from ..design.predictors import Design
+from ..draws import lfsr
 
 
 def credible_sets(idata: Result, level: float = 0.05, min_correlation: float = 0.5) -> pd.DataFrame:
@@ -50,7 +50,7 @@ def credible_sets(idata: Result, level: float = 0.05, min_correlation: float = 0
         list(columns)
     ].astype(columns)
     return table.set_axis(
-        saved_design(group(idata, "constant_data")).predictors[table["position"].to_numpy()]
+        Design.from_dataset(group(idata, "constant_data")).predictors[table["position"].to_numpy()]
     )
 
 
