@@ -166,4 +166,4 @@ def convergence(result: Result) -> Convergence:
 def pooled(dataset: xr.Dataset, name: str) -> np.ndarray:
     """A variable's draws with the chains joined along the first axis."""
     values = dataset[name].transpose(*DRAW_DIMS, ...).to_numpy()
-    return values.reshape(-1, *values.shape[2:])
+    return values.reshape(len(values) * values.shape[1], *values.shape[2:])
