@@ -85,6 +85,17 @@ def column_dot(columns: Columns, j: int, weight: np.ndarray, vector: np.ndarray)
 
 
 @inlined
+def plain_dot(columns: Columns, j: int, vector: np.ndarray) -> float:
+    """The sum of column j times vector."""
+    values, total = columns.values[columns.starts[j] : columns.starts[j + 1]], 0.0
+    if columns.dense:
+        return dot(values, vector)
+    for i in range(len(values)):
+        total += values[i] * vector[columns.rows[columns.starts[j] + i]]
+    return total
+
+
+@inlined
 def add_column(target: np.ndarray, factor: float, columns: Columns, j: int) -> None:
     """target += factor * column j."""
     values = columns.values[columns.starts[j] : columns.starts[j + 1]]

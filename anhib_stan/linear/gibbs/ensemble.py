@@ -16,7 +16,7 @@ from .plan import SURROGATE, Plan
 from .record import tallied_shrinkage
 
 # Draws of each chain and stage that give the pseudo-data and the surrogate.
-_SUMMARY_DRAWS = 12
+_SUMMARY_DRAWS = 25
 # Random weights take over if a transition under the surrogate goes less than this share of the way.
 _LEAST_PROGRESS = 0.25
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from .active import ActiveSet, absorb, build, enter, leave, outside_view, release, settle, slot_of
 from .columns import add, add_column, column_dot, dot
+from .envelope import draw_beta, log_gain, pick_by_logs
 from .jit import compiled, exported
 from .state import State, Tables, Tally, WorkingModel
-from .sweep import draw_beta, log_gain, pick_by_logs
 
 
 @exported

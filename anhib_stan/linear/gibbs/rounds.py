@@ -3,11 +3,12 @@
 import numpy as np
 
 from .active import absorb, build, release
+from .envelope import envelope_of
 from .jit import exported
 from .scales import move_particle, move_sigma
 from .state import Shortlist, State, Tables, Tally, WorkingModel
 from .swaps import swap
-from .sweep import envelope_of, sweep
+from .sweep import sweep
 
 # Tries for each column in the active set. From 1 to 3, the worst ESS per second hardly changed.
 _SWAPS = 2
@@ -28,12 +29,15 @@ def run_rounds(
     """A round for each flag in `whole`, which says to sweep all columns, not the shortlist."""
     absorb(model, tables, state)
     active = build(model, tables, state)
+    most = 0.0
+    for j in range(len(state.component)):
+        most = max(most, model.squares[j])
     for everything in whole:
         members = model.alone if everything else shortlist.members
-        members = members[:: -1 if backward else 1].copy()
+        members = members[::-1].copy() if backward else members
         for stage in (2, 1, 0) if backward else (0, 1, 2):
             if stage == 0:
-                prior, done = envelope_of(model, tables, state.particle[0]), 0
+                prior, done = envelope_of(tables, state.particle[0], most), 0
                 while done < len(members):
                     if active.size[0] == len(active.members):
                         active = build(model, tables, state)

@@ -11,9 +11,9 @@ import numpy as np
 
 from .active import ActiveSet, build, solve
 from .columns import add_column, combine, dot
+from .envelope import pick_by_logs
 from .jit import compiled, exported, inlined
 from .state import LEAST_LOG_WEIGHT, State, Tables, WorkingModel
-from .sweep import pick_by_logs
 
 # Particles that compete with the current one in a move.
 _RIVALS = 64
@@ -120,8 +120,13 @@ def _propose_particle(
 ) -> int:
     """An exact draw given which columns lie above the cut and, with `hold`, their components."""
     counts = np.zeros(tables.variance.shape[1])
+    below_cut = 0
     for j, k in enumerate(state.component):
-        counts[max(k, cut)] += model.group_index[j] == j
+        below_cut += (k <= cut) & (model.group_index[j] == j)
+    counts[cut] = below_cut
+    for j, k in enumerate(state.component):
+        if k > cut:
+            counts[k] += model.group_index[j] == j
     held, upper = counts[cut + 1 :], 0.0
     for count in held:
         upper += count
@@ -141,11 +146,12 @@ def _propose_particle(
 
 
 @inlined
-def _requantile(
-    tables: Tables, old: int, new: int, k: int, cut: int, rng: np.random.Generator
-) -> int:
-    """The component of particle `new` at the same quantile of k's side of the cut."""
-    inside = rng.random() * tables.weight[old, k]
+def _requantile(tables: Tables, old: int, new: int, k: int, cut: int, depth: float) -> int:
+    """The component of particle `new` at the same quantile of k's side of the cut.
+
+    `depth`, from 0 to 1, is the place within k's weight, counted from the top.
+    """
+    inside = depth * tables.weight[old, k]
     if k <= cut:
         running = tables.below[new]
         point = (tables.below[old, k] - inside) * running[cut] / tables.below[old, cut]
@@ -163,6 +169,19 @@ def _requantile(
     return k
 
 
+@inlined
+def _lowest_share(tables: Tables, particle: int, cut: int) -> float:
+    return tables.below[particle, 0] / tables.below[particle, cut]
+
+
+@inlined
+def _draw_gap(chance: float, rng: np.random.Generator) -> int:
+    """The failures before a success."""
+    if chance < 1e-15:
+        return 2**62
+    return int(-rng.standard_exponential() / math.log1p(-min(chance, 1 - 1e-16)))
+
+
 @exported
 def propose(
     model: WorkingModel, tables: Tables, state: State, collapsed: bool, rng: np.random.Generator
@@ -177,11 +196,20 @@ def propose(
         return state
     component, beta = state.component.copy(), state.beta.copy()
     old_sd, new_sd = np.sqrt(tables.variance[old]), np.sqrt(tables.variance[new])
+    # Few columns leave the lowest component, so only the gaps between those are drawn.
+    leaving = 1 - _lowest_share(tables, new, cut) / _lowest_share(tables, old, cut)
+    gap = _draw_gap(leaving, rng)
     for j, k in enumerate(state.component):
         if model.group_index[j] != j:
             component[j] = component[model.group_index[j]]
+        elif k == 0 and gap > 0:
+            gap -= 1
+            continue
+        elif k == 0:
+            component[j] = _requantile(tables, old, new, k, cut, leaving * rng.random())
+            gap = _draw_gap(leaving, rng)
         elif k <= cut or not hold:
-            component[j] = _requantile(tables, old, new, k, cut, rng)
+            component[j] = _requantile(tables, old, new, k, cut, rng.random())
         # An active coefficient has no value to carry over, like one that is 0.
         sd, may_enter = new_sd[component[j]], collapsed and model.may_enter[j]
         if sd == 0 or (may_enter and component[j] >= tables.active_from[new]):

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from .active import ActiveSet, enter, inside_view, leave, outside_view, set_beta
+from .envelope import draw_beta, log_gain, pick
 from .jit import lean
 from .state import Shortlist, State, Tables, WorkingModel
-from .sweep import draw_beta, log_gain, pick
 
 
 @lean

@@ -1,8 +1,5 @@
 """Exact draws of one column's component, with its beta and the active set's integrated out."""
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
 from .active import (
@@ -16,126 +13,14 @@ from .active import (
     settle,
     slot_of,
 )
-from .jit import compiled, inlined, lean
-from .state import State, Tables, Tally, WorkingModel
+from .columns import plain_dot
+from .envelope import Envelope, draw_beta, draw_component
+from .jit import lean
+from .screen import chance_of_looking, draw_screened, unexplained
+from .state import State, Tally, WorkingModel
 
-# Rejection gives way to a sum over all components past this many failures, or at these odds.
-_MOST_TRIES, _MOST_EXCESS = 6, 3.0
-
-
-class Envelope(NamedTuple):
-    """One particle's mixture, with a bound on what a column's likelihood adds to each weight."""
-
-    variance: np.ndarray
-    log_weight: np.ndarray
-    below: np.ndarray
-    # The most of its estimate that a component keeps, and running sums of that times the weight.
-    kept: np.ndarray
-    kept_below: np.ndarray
-    active_from: int
-    scratch: np.ndarray
-
-
-@inlined
-def pick(running: np.ndarray, threshold: float) -> int:
-    """The first index whose running sum is above the threshold, or else the last."""
-    if threshold < running[0]:
-        return 0
-    low, count = 0, len(running) - 1
-    while count > 1:
-        half = count // 2
-        low += half * (running[low + half] <= threshold)
-        count -= half
-    return low + count
-
-
-@lean
-def pick_by_logs(log_weight: np.ndarray, rng: np.random.Generator) -> int:
-    """An index drawn with these log weights, which are overwritten."""
-    top, total = -math.inf, 0.0
-    for value in log_weight:
-        top = max(top, value)
-    for at in range(len(log_weight)):
-        total += math.exp(log_weight[at] - top) if log_weight[at] > top - 40 else 0.0
-        log_weight[at] = total
-    return pick(log_weight, rng.random() * total)
-
-
-@inlined
-def log_gain(variance: float, information: float, score: float) -> float:
-    """The log Bayes factor of a variance against 0. `score` is in units of sigma."""
-    spread = 1 + variance * information
-    return 0.5 * (variance * score**2 / spread - math.log(spread))
-
-
-@compiled
-def envelope_of(model: WorkingModel, tables: Tables, particle: int) -> Envelope:
-    variance, weight = tables.variance[particle], tables.weight[particle]
-    most, total = 0.0, 0.0
-    for j in range(len(model.group_index)):
-        most = max(most, model.squares[j])
-    kept, kept_below = np.empty(len(weight)), np.empty(len(weight))
-    for k in range(len(weight)):
-        kept[k] = variance[k] * most / (1 + variance[k] * most)
-        total += weight[k] * kept[k]
-        kept_below[k] = total
-    return Envelope(
-        variance,
-        tables.log_weight[particle],
-        tables.below[particle],
-        kept,
-        kept_below,
-        tables.active_from[particle],
-        np.empty(len(weight)),
-    )
-
-
-@inlined
-def draw_component(
-    prior: Envelope, information: float, score: float, rng: np.random.Generator
-) -> int:
-    """From weight * exp(log_gain). For an estimate near 0 this seldom looks at two components."""
-    half_square = 0.5 * score**2 / (information + 1e-300)
-    # By convexity, exp(kept * half_square) is at most 1 + kept * excess.
-    excess = math.exp(min(half_square, 100.0)) - 1
-    plain, boosted = prior.below[-1], excess * prior.kept_below[-1]
-    if half_square < 100 and boosted < _MOST_EXCESS * plain:
-        for _ in range(_MOST_TRIES):
-            point = rng.random() * (plain + boosted)
-            if point < plain:
-                k = pick(prior.below, point)
-            else:
-                k = pick(prior.kept_below, (point - plain) / excess)
-            if prior.variance[k] == 0:
-                return k
-            signal = prior.variance[k] * information
-            height = rng.random() * (1 + prior.kept[k] * excess)
-            if height < 1 - 0.5 * signal:
-                return k
-            if height * math.sqrt(1 + signal) < math.exp(half_square * signal / (1 + signal)):
-                return k
-    # Exponents are measured from that of the largest variance, which keeps them small.
-    largest, top, total = prior.variance[-1], -math.inf, 0.0
-    slope = 0.5 * score**2 / (1 + largest * information)
-    for k, variance in enumerate(prior.variance):
-        shortfall = slope * (largest - variance) / (1 + variance * information)
-        prior.scratch[k] = prior.log_weight[k] - shortfall
-        top = max(top, prior.scratch[k])
-    for k, variance in enumerate(prior.variance):
-        if prior.scratch[k] > top - 60:
-            total += math.exp(prior.scratch[k] - top) / math.sqrt(1 + variance * information)
-        prior.scratch[k] = total
-    return pick(prior.scratch, rng.random() * total)
-
-
-@inlined
-def draw_beta(
-    variance: float, information: float, score: float, sigma: float, rng: np.random.Generator
-) -> float:
-    if variance == 0:
-        return 0.0
-    spread = variance / (1 + variance * information)
-    return spread * score + sigma * math.sqrt(spread) * rng.standard_normal()
+# Columns that are 0 are screened if the prior has at most this share elsewhere.
+_SPARSE_ENOUGH = 0.1
 
 
 @lean
@@ -150,19 +35,35 @@ def sweep(
 ) -> int:
     """Visit each of `members`, until the active set is full. Returns how many were visited."""
     sigma, active_from = state.sigma[0], prior.active_from
+    screens, is_stale = prior.share_above_zero < _SPARSE_ENOUGH, True
+    # The row after the last that may be in use is free.
+    rest = active.basis[len(active.members)]
     for at, j in enumerate(members):
         if active.size[0] == len(active.members):
             return at
         old = state.component[j]
+        tally.visits[j] += 1
+        if screens and old == 0:
+            if is_stale:
+                unexplained(active, model, state, rest)
+                is_stale = False
+            score = plain_dot(model.columns, j, rest) / sigma
+            if rng.random() > chance_of_looking(prior, model.squares[j], score):
+                tally.shrinkage[j] += 1
+                continue
         if old >= active_from:
             precision, score = inside_view(active, slot_of(active, j))
             information = max(precision - 1 / prior.variance[old], 0.0)
         else:
             information, score = outside_view(active, model, state, j)
             score += information * state.beta[j]
-        new = state.component[j] = draw_component(prior, information, score / sigma, rng)
-        variance = prior.variance[new]
-        tally.visits[j] += 1
+        if screens:
+            looking = chance_of_looking(prior, model.squares[j], score / sigma)
+            new = draw_screened(prior, old, information, score / sigma, looking, rng)
+        else:
+            new = draw_component(prior, information, score / sigma, rng)
+        state.component[j], variance = new, prior.variance[new]
+        is_stale = is_stale or old > 0 or new > 0
         tally.shrinkage[j] += 1 / (1 + variance * information)
         value = draw_beta(variance, information, score, sigma, rng) if new < active_from else 0.0
         if old >= active_from and new >= active_from:
