@@ -7,7 +7,6 @@ one component moves too, with all those coefficients integrated out.
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
 
 from .columns import as_matrix
 from .state import State, Tables, Tally, WorkingModel, active_columns
@@ -33,34 +32,42 @@ def redraw_factor(
     others, precision = active_columns(model, tables, state, without=members)
     columns, diagonal = as_matrix(model)[:, others].toarray(), model.squares[members]
     rest = state.residual + columns @ state.beta[others] + factor.columns @ state.beta[members]
-    weighted = model.weight[:, None] * columns
-    gram, cross = columns.T @ weighted + np.diag(precision), factor.transposed @ weighted
-    score, own_score = rest @ weighted / sigma, factor.transposed @ (model.weight * rest) / sigma
+    # Within and between the levels apart, so that nothing cancels when the levels are nearly free.
+    table = np.column_stack([columns, rest / sigma])
+    cross = factor.transposed @ (model.weight[:, None] * table)
+    means = cross / (diagonal[:, None] + 1e-300)
+    within = np.sqrt(model.weight)[:, None] * (table - factor.columns @ means)
+    within = within.T @ within + np.diag(np.append(precision, 1))
 
-    def collapsed(variance: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-        """The log evidence; the levels' variances given the others; and the others' posterior."""
-        spread = variance / (1 + variance * diagonal)
-        root = np.linalg.cholesky(gram - cross.T @ (spread[:, None] * cross))
-        whitened = np.linalg.solve(root, score - (spread * own_score) @ cross)
-        fit = spread @ own_score**2 + whitened @ whitened - np.log1p(variance * diagonal).sum()
-        return 0.5 * fit - np.log(root.diagonal()).sum(), spread, root, whitened
+    def collapsed(variance: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The log evidence, each level's kappa, and a triangular factor of the others' posterior."""
+        kappa = 1 / (1 + variance * diagonal)
+        gram = within + cross.T @ (kappa[:, None] * means)
+        gram.flat[:: len(gram) + 1] *= 1 + 1e-13
+        root = np.linalg.cholesky(gram).T
+        log_determinant = np.log(root.diagonal()[:-1]).sum() - 0.5 * np.log(kappa).sum()
+        return -log_determinant - 0.5 * root[-1, -1] ** 2, kappa, root
 
     variance, log_weight = tables.variance[particle], tables.log_weight[particle]
-    evidence, spread, root, whitened = collapsed(variance[state.component[members]])
+    evidence, kappa, root = collapsed(variance[state.component[members]])
     if factor.is_group:
         # Half the proposals are a neighbour, and the others reach across the grid.
         old, reach = state.component[members[0]], rng.choice([1, len(variance)])
         new = (old + rng.choice([-1, 1]) * rng.integers(1, reach + 1)) % len(variance)
         other = collapsed(variance[new])
         if other[0] + log_weight[new] - evidence - log_weight[old] > -rng.standard_exponential():
-            state.component[members], (_, spread, root, whitened) = new, other
-        explained = np.vecdot(cross, scipy.linalg.solve(gram, cross.T).T)
+            state.component[members], (_, kappa, root) = new, other
+        slopes = np.linalg.solve(within[:-1, :-1] + (cross.T @ means)[:-1, :-1], cross.T[:-1])
+        information = diagonal - np.vecdot(cross[:, :-1], slopes.T)
         tally.shrinkage[members] += 1 / (
-            1 + variance[state.component[members]] * (diagonal - explained)
+            1 + variance[state.component[members]] * information.clip(0)
         )
         tally.visits[members] += 1
 
-    beta = np.linalg.solve(root.T, whitened + rng.standard_normal(len(others)))
-    own = spread * (own_score - cross @ beta) + np.sqrt(spread) * rng.standard_normal(len(members))
+    beta = np.linalg.solve(root[:-1, :-1], root[:-1, -1] + rng.standard_normal(len(others)))
+    spread = variance[state.component[members]] * kappa
+    own = spread * (cross @ np.append(-beta, 1)) + np.sqrt(spread) * rng.standard_normal(
+        len(members)
+    )
     state.beta[others], state.beta[members] = sigma * beta, sigma * own
     state.residual[:] = rest - sigma * (columns @ beta + factor.columns @ own)

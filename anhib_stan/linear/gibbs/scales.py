@@ -12,7 +12,7 @@ import numpy as np
 from .active import ActiveSet, build, solve
 from .columns import add_column, combine, dot
 from .envelope import pick_by_logs
-from .jit import compiled, exported, inlined
+from .jit import compiled, exported, inlined, lean
 from .state import LEAST_LOG_WEIGHT, State, Tables, WorkingModel
 
 # Particles that compete with the current one in a move.
@@ -194,8 +194,29 @@ def propose(
     new = _propose_particle(model, tables, state, cut, hold, rng)
     if new == old:
         return state
-    component, beta = state.component.copy(), state.beta.copy()
-    old_sd, new_sd = np.sqrt(tables.variance[old]), np.sqrt(tables.variance[new])
+    residual = np.empty(len(state.residual))
+    other = State(
+        state.component.copy(), state.beta.copy(), residual, state.sigma.copy(), np.full(1, new)
+    )
+    _carry_over(model, tables, state, other, cut, hold, collapsed, rng)
+    for i, value in enumerate(combine(model.columns, other.beta, len(residual))):
+        residual[i] = model.response[i] - value
+    return other
+
+
+@lean
+def _carry_over(
+    model: WorkingModel,
+    tables: Tables,
+    state: State,
+    other: State,
+    cut: int,
+    hold: bool,
+    collapsed: bool,
+    rng: np.random.Generator,
+) -> None:
+    """Change the components and coefficients of `other`, a copy, to suit its particle."""
+    old, new, component, beta = state.particle[0], other.particle[0], other.component, other.beta
     # Few columns leave the lowest component, so only the gaps between those are drawn.
     leaving = 1 - _lowest_share(tables, new, cut) / _lowest_share(tables, old, cut)
     gap = _draw_gap(leaving, rng)
@@ -211,17 +232,17 @@ def propose(
         elif k <= cut or not hold:
             component[j] = _requantile(tables, old, new, k, cut, rng.random())
         # An active coefficient has no value to carry over, like one that is 0.
-        sd, may_enter = new_sd[component[j]], collapsed and model.may_enter[j]
+        may_enter = collapsed and model.may_enter[j]
+        sd, old_sd = (
+            math.sqrt(tables.variance[new, component[j]]),
+            math.sqrt(tables.variance[old, k]),
+        )
         if sd == 0 or (may_enter and component[j] >= tables.active_from[new]):
             beta[j] = 0.0
-        elif old_sd[k] == 0 or (may_enter and k >= tables.active_from[old]):
+        elif old_sd == 0 or (may_enter and k >= tables.active_from[old]):
             beta[j] = state.sigma[0] * sd * rng.standard_normal()
         else:
-            beta[j] *= sd / old_sd[k]
-    residual = combine(model.columns, beta, len(state.residual))
-    for i, value in enumerate(model.response):
-        residual[i] = value - residual[i]
-    return State(component, beta, residual, state.sigma.copy(), np.full(1, new))
+            beta[j] *= sd / old_sd
 
 
 @compiled
