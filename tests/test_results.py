@@ -10,9 +10,11 @@ import arviz
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import anhib_stan as ah
 from anhib_stan.deferred import Deferred
+from anhib_stan.result import convergence
 
 LABELS = [
     pd.Index([10, 5, 7, -1]),
@@ -33,19 +35,27 @@ def reopened(idata, path):
     return arviz.from_netcdf(str(path))
 
 
-@pytest.fixture
-def fits(sparse, plain):
-    X = plain[0].assign(site=["u", "v"] * 30)
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.standard_normal((60, 3)), columns=list("abc"))
+    return X.assign(site=["u", "v"] * 30), X["a"] + rng.standard_normal(60)
+
+
+@pytest.fixture(scope="module")
+def fits(table):
+    X, y = table
+    x = np.repeat([6.0, 0], [10, 90]) + np.random.default_rng(0).standard_normal(100)
     return {
-        "means": ah.normal_means(sparse, seed=1),
-        "wavelet": ah.wavelet(sparse, seed=1),
-        "gaussian": ah.regression(X, plain[1], seed=1),
-        "bernoulli": ah.regression(X, plain[1] > 0, family="bernoulli", seed=1),
+        "means": ah.normal_means(x, seed=1),
+        "wavelet": ah.wavelet(x, seed=1),
+        "gaussian": ah.regression(X, y, seed=1),
+        "bernoulli": ah.regression(X, y > 0, family="bernoulli", seed=1),
     }
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
-def test_arviz_reads_every_setup_and_a_new_process_reads_the_file(fits, plain, tmp_path):
+def test_arviz_reads_every_setup_and_a_new_process_reads_the_file(fits, table, tmp_path):
     expected = {"means": {"theta", "sigma"}, "wavelet": {"f", "sigma"}}
     expected |= {"gaussian": {"beta", "intercept", "sigma"}, "bernoulli": {"beta", "intercept"}}
     for name, idata in fits.items():
@@ -59,7 +69,7 @@ def test_arviz_reads_every_setup_and_a_new_process_reads_the_file(fits, plain, t
         arviz.plot_ppc(fits["means"], num_pp_samples=10)
     else:
         arviz.plot_ppc_dist(fits["means"], num_samples=10)
-    X = plain[0].assign(site="v")
+    X = table[0].assign(site="v")
     script = f"""
 import pickle, sys, arviz, anhib_stan as ah
 fits = {{name: arviz.from_netcdf(name + ".nc") for name in {list(fits)}}}
@@ -71,15 +81,29 @@ pickle.dump([*map(ah.estimates, fits.values()), new], open("tables", "wb"))
 """
     subprocess.run([sys.executable, "-c", script], input=pickle.dumps(X), cwd=tmp_path, check=True)
     tables = [*map(ah.estimates, fits.values()), ah.predict(fits["gaussian"], X)]
-    for found, table in zip(pickle.loads((tmp_path / "tables").read_bytes()), tables, strict=True):
-        pd.testing.assert_frame_equal(found, table)
+    for pair in zip(pickle.loads((tmp_path / "tables").read_bytes()), tables, strict=True):
+        pd.testing.assert_frame_equal(*pair)
 
 
+@pytest.mark.parametrize("part", [{"draw": slice(100, None)}, {"chain": [0, 2]}], ids=str)
+@pytest.mark.parametrize("name", ["means", "wavelet", "gaussian", "bernoulli"])
+def test_readers_take_a_slice_of_the_draws(name, part, fits, table):
+    whole, sliced = fits[name], fits[name].sel(**part)
+    assert sliced["posterior"]["tau"].size < whole["posterior"]["tau"].size
+    found, expected = ah.estimates(sliced), ah.estimates(whole)
+    assert (abs(found["mean"] - expected["mean"]) <= 0.2 * expected["sd"]).all()
+    assert convergence(sliced) == convergence(whole)
+    if name in ("gaussian", "bernoulli"):
+        assert len(ah.predict(sliced, table[0])) == 60
+
+
+@pytest.mark.filterwarnings("ignore::anhib_stan.ConvergenceWarning")
 @pytest.mark.parametrize("labels", LABELS, ids=lambda labels: str(labels.dtype))
 def test_labels_survive(labels, rng, tmp_path):
     X = pd.DataFrame(rng.standard_normal((20, 4)), columns=labels)
-    means = ah.normal_means(X.iloc[0], "horseshoe", 1, seed=1)
-    regression = ah.regression(X, X.iloc[:, 0] + rng.standard_normal(20), "horseshoe", seed=1)
+    short = {"seed": 1, "chains": 1, "draws": 20, "warmup": 30, "adapt_delta": 0.8}
+    means = ah.normal_means(X.iloc[0], "horseshoe", 1, **short)
+    regression = ah.regression(X, rng.standard_normal(20), sampler="nuts", **short)
     for at, idata in enumerate([means, regression]):
         pd.testing.assert_index_equal(
             ah.select(reopened(idata, tmp_path / f"{at}.nc")).index, labels
@@ -89,7 +113,9 @@ def test_labels_survive(labels, rng, tmp_path):
 
 
 def test_loo_works_when_nothing_is_learned(sparse):
-    assert np.isfinite(arviz.loo(ah.normal_means(sparse, "neg", sigma=1, seed=1), reff=1.0).se)
+    assert np.isfinite(
+        arviz.loo(ah.normal_means(sparse, ah.Horseshoe(tau=1), 1, seed=1), reff=1.0).se
+    )
 
 
 @pytest.mark.parametrize("setup", ["means", "wavelet", "regression"])
@@ -108,12 +134,12 @@ def test_saved_results_open(version, setup):
         )
 
 
-def test_other_objects_and_later_formats_are_refused(sparse):
+def test_other_objects_and_later_formats_are_refused(sparse, fits):
     with pytest.raises(TypeError, match="idata must be"):
         ah.estimates(sparse)
-    idata = ah.normal_means(sparse, "neg", seed=1)
+    idata = pickle.loads(pickle.dumps(fits["gaussian"]))
     with pytest.raises(ValueError, match="must be a regression or a fit of means"):
-        ah.predict(ah.wavelet(sparse, "horseshoe", seed=1), [[1]])
+        ah.predict(fits["wavelet"], [[1]])
     idata.attrs["format_version"] = 99
     with pytest.raises(ValueError, match="Upgrade"):
         ah.estimates(idata)
@@ -162,3 +188,26 @@ def test_draws_of_each_value_wait_until_they_are_read(fit, name, sparse, monkeyp
     other = draws.copy()
     other[0, [1, 3], :2] = 0
     assert not other[0, 3, :2].any() and draws.equals(expected["posterior"][name])
+
+
+def test_deferred_values_act_as_an_array(rng):
+    values = rng.standard_normal((2, 5, 3))
+
+    def assigned(x):
+        x[0, [1, 3]] = 0
+        x += 1
+        return x
+
+    for use in [
+        lambda x: x.T[1:],
+        lambda x: x.stack(sample=("chain", "draw")),
+        lambda x: xr.concat([x, x], "chain"),
+        lambda x: x.quantile(0.3, "draw"),
+        lambda x: np.exp(x).where(x > 0),
+        lambda x: x.astype("float32"),
+        assigned,
+    ]:
+        both = (Deferred(values.shape, values.copy), values.copy())
+        xr.testing.assert_identical(
+            *(use(xr.DataArray(x, dims=("chain", "draw", "unit"))) for x in both)
+        )

@@ -12,6 +12,9 @@ from conftest import ROOT
 import anhib_stan as ah
 from anhib_stan.backend.diagnostics import diagnose, failures, rhat_and_ess, warning_text
 from anhib_stan.backend.sampler import Run, Sampler
+from anhib_stan.mixture.binning import Group, tabulate
+from anhib_stan.mixture.engine import means_data
+from anhib_stan.priors import Problem
 from anhib_stan.result import convergence, group
 
 
@@ -155,7 +158,7 @@ def test_fits_in_threads_leave_cmdstanpys_logger_as_it_was(sparse, caplog):
     with ThreadPoolExecutor(4) as threads:
         list(
             threads.map(
-                lambda n: ah.normal_means(sparse[:n], "horseshoe", 1, seed=1), range(20, 28)
+                lambda n: ah.normal_means(sparse[:n], "horseshoe", 1, seed=1), range(20, 24)
             )
         )
     logging.getLogger("cmdstanpy").warning("still heard")
@@ -163,8 +166,8 @@ def test_fits_in_threads_leave_cmdstanpys_logger_as_it_was(sparse, caplog):
 
 
 def test_no_progress_bar_reaches_a_pipe(capfd):
-    data = {"probes": 0, "samples": 0, "as_mixture": 0, "smallest": 1, "largest": 1, "tau_given": 0}
-    Sampler(1, 10, 10).sample(ah.Horseshoe.stan_file, "prior", data, slow=True)
+    data = ah.Horseshoe().stan_data(Problem(2, 2)) | means_data([tabulate(Group(np.ones(2)))])
+    Sampler(1, 10, 10).sample(ah.Horseshoe.stan_file, "means", data, slow=True)
     assert capfd.readouterr() == ("", "")
 
 

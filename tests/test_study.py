@@ -8,8 +8,10 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import exhaustive
 
 import anhib_stan as ah
+from anhib_stan.backend.toolchain import find_cmdstan
 from paper.designs import sparse
 
 DESIGNS = {
@@ -24,11 +26,11 @@ def scores(table):
 
 
 def test_rows_do_not_depend_on_scheduling_or_on_the_other_rows():
-    whole = ah.study(DESIGNS, ["horseshoe", "neg"], 3, n_jobs=2, **OPTIONS)
-    part = ah.study({"many": DESIGNS["many"]}, "neg", 2, n_jobs=1, **OPTIONS)
+    whole = ah.study(DESIGNS, ["horseshoe", "laplace"], 3, n_jobs=2, **OPTIONS)
+    part = ah.study({"many": DESIGNS["many"]}, "laplace", 2, n_jobs=1, **OPTIONS)
     assert len(whole) == 12
     assert whole["squared_error"].is_unique
-    same = whole.query("design == 'many' and prior == 'neg' and replicate < 2")
+    same = whole.query("design == 'many' and prior == 'laplace' and replicate < 2")
     pd.testing.assert_frame_equal(scores(part), scores(same))
 
 
@@ -97,7 +99,7 @@ ah.study(design, [lambda x: x], 3, n_jobs=1)"""
 def test_another_file_is_not_used_as_a_checkpoint(tmp_path):
     (tmp_path / "notes").write_text("precious")
     with pytest.raises(ValueError, match="checkpoint"):
-        ah.study(DESIGNS, "neg", checkpoint=tmp_path / "notes")
+        ah.study(DESIGNS, "laplace", checkpoint=tmp_path / "notes")
     assert (tmp_path / "notes").read_text() == "precious"
 
 
@@ -107,7 +109,7 @@ def test_regression_designs_and_own_scores():
         return (X, 2 * X[:, 0] + rng.standard_normal(40)), [2, 0, 0]
 
     table = ah.study(
-        design, "horseshoe", 2, n_jobs=1, score=lambda t, truth: {"bias": t["mean"][0] - truth[0]}
+        design, "anhib", 2, n_jobs=1, score=lambda t, truth: {"bias": t["mean"][0] - truth[0]}
     )
     assert table["bias"].abs().max() < 0.6
     assert table["converged"].all()
@@ -115,20 +117,20 @@ def test_regression_designs_and_own_scores():
 
 def test_refusals_are_recorded_and_misspellings_raised():
     with pytest.warns(UserWarning, match="2 of 2 fits were refused"):
-        table = ah.study(lambda _: (np.zeros(9), np.zeros(9)), "neg", 2, n_jobs=1)
+        table = ah.study(lambda _: (np.zeros(9), np.zeros(9)), "laplace", 2, n_jobs=1)
     assert table["refusal"].str.contains("sigma").all()
     with pytest.raises(ValueError, match="Did you mean 'sigma'"):
-        ah.study(DESIGNS, "neg", sigam=1)
+        ah.study(DESIGNS, "laplace", sigam=1)
 
 
-def test_dask_workers_with_an_empty_model_cache(tmp_path, monkeypatch):
+@pytest.mark.parametrize("cache", ["filled", exhaustive("empty")])
+def test_dask_workers(cache, tmp_path, monkeypatch):
     from distributed import Client, LocalCluster
 
-    from anhib_stan.backend.toolchain import find_cmdstan
-
     expected = ah.study(DESIGNS, "horseshoe", 3, n_jobs=1, **OPTIONS)
-    monkeypatch.setenv("CMDSTAN", str(find_cmdstan().path))
-    monkeypatch.setenv("ANHIB_STAN_CACHE", str(tmp_path))
+    if cache == "empty":
+        monkeypatch.setenv("CMDSTAN", str(find_cmdstan().path))
+        monkeypatch.setenv("ANHIB_STAN_CACHE", str(tmp_path))
     settings = {
         "n_workers": 2,
         "threads_per_worker": 1,
@@ -138,4 +140,5 @@ def test_dask_workers_with_an_empty_model_cache(tmp_path, monkeypatch):
     with LocalCluster(**settings) as cluster, Client(cluster), joblib.parallel_config("dask"):
         found = ah.study(DESIGNS, "horseshoe", 3, **OPTIONS)
     pd.testing.assert_frame_equal(scores(found), scores(expected))
-    assert len([path for path in (tmp_path / "models").iterdir() if path.suffix != ".lock"]) == 1
+    built = [path for path in tmp_path.glob("models/*") if path.suffix != ".lock"]
+    assert len(built) == (cache == "empty")
