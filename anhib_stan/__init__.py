@@ -7,6 +7,7 @@ from .backend.toolchain import ToolchainError
 from .comparison import Comparison, compare
 from .linear import credible_sets, regression
 from .means import normal_means
+from .plots.checks import plot_check
 from .plots.coefficients import plot_coefficients, plot_credible_sets
 from .plots.means import plot_estimates, plot_marginal
 from .plots.priors import plot_prior, plot_shrinkage
@@ -34,8 +35,9 @@ from .priors import (
     StudentT,
     ThreeParameterBeta,
 )
+from .report import Summary, summary
 from .simulation import study
-from .summaries import estimates, predict, select
+from .summaries import contrast, estimates, predict, select
 from .theory import marginal_density, prior_density, prior_draws, shrinkage_curve
 from .wavelets import shrinkage_by_level, wavelet
 
@@ -63,14 +65,17 @@ __all__ = [
     "SpikeAndSlab",
     "StrawdermanBerger",
     "StudentT",
+    "Summary",
     "ThreeParameterBeta",
     "ToolchainError",
     "check_prior",
     "compare",
+    "contrast",
     "credible_sets",
     "estimates",
     "marginal_density",
     "normal_means",
+    "plot_check",
     "plot_coefficients",
     "plot_credible_sets",
     "plot_estimates",
@@ -87,5 +92,6 @@ __all__ = [
     "shrinkage_by_level",
     "shrinkage_curve",
     "study",
+    "summary",
     "wavelet",
 ]

@@ -1,7 +1,7 @@
 """ArviZ's container: what goes in it, and how it is read back."""
 
 import functools
-import importlib
+import importlib.metadata
 import logging
 import warnings
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ from .backend.diagnostics import (
     warning_text,
 )
 from .backend.sampler import Run, Sampler
-from .backend.toolchain import cache_folder
+from .backend.toolchain import cache_folder, find_cmdstan
 from .priors import Prior
 
 FORMAT_VERSION = 3
@@ -89,6 +89,10 @@ def make_result(
             ]
             datasets[name] = dataset.assign_coords(shared.drop_vars(unused).coords)
     described = {"format_version": FORMAT_VERSION, "setup": setup, "prior": repr(prior)}
+    software = f"anhib-stan {importlib.metadata.version('anhib-stan')}"
+    if "prior_definition" in attrs or attrs.get("sampler") == "nuts":
+        software += f" and CmdStan {'.'.join(map(str, find_cmdstan().version))}"
+    described |= {"prior_source": prior.source, "software": software}
     return container(
         datasets, described | {"seed": sampler.seed, "convergence_warning": warning} | attrs
     )

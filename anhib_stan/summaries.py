@@ -1,4 +1,4 @@
-"""Estimates, selection and prediction, from a result alone."""
+"""Estimates, selection, prediction and contrasts, from a result alone."""
 
 import math
 from typing import Any, Protocol, runtime_checkable
@@ -6,7 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 import pandas as pd
 
 from . import linear, means, wavelets
-from .inputs import check_name, check_number
+from .inputs import check_flag, check_name, check_number
 from .result import Result, setup_of
 
 
@@ -17,7 +17,13 @@ class _Comparison(Protocol):
 
 
 def estimates(
-    idata: Result, prob: float = 0.95, threshold: float = 0, by: str | None = None
+    idata: Result,
+    prob: float = 0.95,
+    threshold: float = 0,
+    by: str | None = None,
+    *,
+    exponentiate: bool = False,
+    simultaneous: bool = False,
 ) -> pd.DataFrame:
     """Posterior `mean` and `sd`, and the `lower` and `upper` ends of equal-tailed intervals.
 
@@ -30,9 +36,22 @@ def estimates(
         prob: The probability of the intervals.
         threshold: The smallest effect that matters, in your units. `lfsr` is then 1 less the larger
             of P(effect > threshold) and P(effect < -threshold).
-        by: "group" gives a row for each group of a regression's columns.
+        by: For a regression, "group" gives a row for each group of columns, "random_sd" for each
+            term of random intercepts, and "random_effect" for each of their levels.
+        exponentiate: Whether to give a regression's odds, rate or hazard ratios, with their
+            `median`. `threshold` stays on the log scale.
+        simultaneous: Whether a wavelet fit's band should hold the whole curve at once.
     """
-    return _estimates(_stack_of(idata), check_number("prob", prob, 0, 1), threshold, by)
+    stack, flags = _stack_of(idata), {}
+    for name, value, setup in (
+        ("exponentiate", exponentiate, "regression"),
+        ("simultaneous", simultaneous, "wavelet"),
+    ):
+        if check_flag(name, value):
+            if (found := setup_of(stack[0][0])) != setup:
+                raise ValueError(f"{name} is for a {setup} fit, and idata is a {found} fit.")
+            flags[name] = True
+    return _estimates(stack, check_number("prob", prob, 0, 1), threshold, by, **flags)
 
 
 def select(
@@ -56,6 +75,8 @@ def select(
         raise ValueError("idata is a wavelet fit, which has nothing to select. Use estimates.")
     if rule == "shrinkage" and threshold:
         raise ValueError("rule='shrinkage' takes no threshold. Use rule='lfsr'.")
+    if by == "random_sd" or (by == "random_effect" and rule == "shrinkage"):
+        raise ValueError(f"rule={rule!r} cannot select by={by!r}. Read them with estimates.")
     # Intervals are most of the work for means.
     prob = None if setup == "means" and rule != "interval" else 1 - level
     table = _estimates(stack, prob, threshold, by)
@@ -66,12 +87,15 @@ def select(
         chosen = (table["lower"] > center + threshold) | (table["upper"] < center - threshold)
     else:
         # Strawderman-Berger lies exactly on the line, so allow for quadrature error.
-        if table.attrs["shrinkage_at_zero"] < 0.505:
+        if table.attrs["shrinkage_at_zero"] < 0.505 and table["shrinkage"].any():
             raise ValueError(
                 f"rule='shrinkage' cannot be used with this fit of {first.attrs['prior']}: even a "
                 "value of exactly zero would be selected. Use rule='lfsr'."
             )
         chosen = table["shrinkage"] <= 0.5
+        if setup == "regression":
+            # An unshrunk term has no shrinkage to be judged by.
+            chosen &= (table["shrinkage"] > 1e-9) | (table["lfsr"] <= level)
     if setup == "means":
         chosen &= means.measured(first)
     if setup == "means" and rule == "lfsr" and "inclusion" not in table:
@@ -95,8 +119,10 @@ def predict(
         prob: The probability of the interval.
         interval: For a regression, "observation" describes a new response, noise included, and
             "mean" its expected value. The default is the former, and for a 0/1 outcome the latter.
-        keywords: For a regression, `offset` and `trials`. For means, `sigma`, `df` and `groups` as
-            in the fit, and `threshold` as in `estimates`.
+        keywords: For a regression, `offset` and `trials`; `times`, at which a survival model gives
+            the probability of surviving in place of the relative hazard; and `draws=True`, for a
+            DataArray with the axes (chain, draw, row). For means, `sigma`, `df` and `groups` as in
+            the fit, and `threshold` as in `estimates`.
     """
     stack = _stack_of(idata)
     setup = setup_of(stack[0][0])
@@ -114,6 +140,34 @@ def predict(
     )
 
 
+def contrast(
+    idata: Result,
+    data: Any,
+    column: Any,
+    values: Any,
+    by: Any = None,
+    scale: str = "difference",
+    prob: float = 0.95,
+    **keywords: Any,
+) -> pd.DataFrame:
+    """The mean outcome over the rows of data with a column set to each value, against the first.
+
+    Args:
+        idata: The result of `regression`, or a `Comparison` of such fits.
+        data: The rows to average over, like X_new in `predict`.
+        column: The name of the column to set.
+        values: The reference value, and then those to compare with it.
+        by: The name of a column, within each of whose values the rows are averaged.
+        scale: "difference" or "ratio".
+        prob: The probability of the intervals.
+        keywords: `weights` for the rows, and `offset`, `trials` and `times` as in `predict`.
+    """
+    prob = check_number("prob", prob, 0, 1)
+    return linear.contrast_table(
+        _stack_of(idata), data, column, values, by, scale, prob, **keywords
+    )
+
+
 def _stack_of(idata: Result) -> list[tuple[Result, float]]:
     """The fits behind a result, with their weights, the heaviest first."""
     if not isinstance(idata, _Comparison):
@@ -123,10 +177,10 @@ def _stack_of(idata: Result) -> list[tuple[Result, float]]:
 
 
 def _estimates(
-    stack: list[tuple[Result, float]], prob: Any, threshold: float, by: str | None
+    stack: list[tuple[Result, float]], prob: Any, threshold: float, by: str | None, **flags: bool
 ) -> pd.DataFrame:
     setup = setup_of(stack[0][0])
-    asked: dict[str, Any] = {}
+    asked: dict[str, Any] = dict(flags)
     if threshold := _check_threshold(threshold):
         asked["threshold"] = threshold
     if by is not None:
@@ -141,7 +195,7 @@ def _estimates(
         raise ValueError("idata is a wavelet fit, which has no effects to set a threshold for.")
     if len(stack) > 1:
         raise ValueError("idata compares wavelet fits. Its own `estimates` has them stacked.")
-    return wavelets.estimates_table(stack[0][0], prob)
+    return wavelets.estimates_table(stack[0][0], prob, **flags)
 
 
 def _check_threshold(threshold: float) -> float:

@@ -130,7 +130,9 @@ def regression(
         given, grouping, scaled, kind, model, run, settings.rng(), keep
     )
     described |= {"family": family, "standardize": int(standardize)} | sampled | dropped
-    described |= {"local_scales": model.task.scales} | for_prediction(offset, trials)
+    described |= {"rows_held_out": int(given.held_out.sum())} | for_prediction(offset, trials)
+    described["local_scales"] = model.task.scales
+    described["local_scales_by"] = "term or column" if groups is None else "group of terms"
     if usable.formula:
         described["response"] = usable.formula.response
     if given.outcome_levels:

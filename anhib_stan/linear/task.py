@@ -12,6 +12,8 @@ from .likelihood import Likelihood
 
 # Cells that are copied at once.
 _BLOCK = 2_000_000
+# The scale of the half-Cauchy prior of a random intercepts' sd, which is also brms's default.
+RANDOM_SD_SCALE = 2.5
 # Rows that are factorised at once.
 _FACTOR_BLOCK = 8192
 # From this many dummies on, a factor is drawn as a diagonal block. At 50, that and the move for

@@ -130,6 +130,7 @@ def normal_means(
     stored = result_groups(data, fitted, hyperparameters, unknown, sampler, keep, keep_draws)
     attrs: dict[str, Any] = {"origin": units.origin, "noise_scale": units.unit}
     attrs["prior_has_variance"] = int(all(mixture.has_variance for mixture in drawn.mixtures))
+    attrs["prior_definition"] = prior.definition(Problem(len(member), len(member)))
     if "sigma" in unknown:
         attrs["sigma_method"] = "jeffreys" if learn_sigma else "null"
     if find_center:

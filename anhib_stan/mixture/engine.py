@@ -20,6 +20,12 @@ MAX_NOISE_UNITS = 1e30
 _ADAPT_DELTA_AMONG_MODES = 0.96
 
 
+def problem_of(groups: Sequence[Group]) -> Problem:
+    """With each value as a coefficient."""
+    size = max(1, round(sum(np.broadcast_to(each.weight, len(each.z)).sum() for each in groups)))
+    return Problem(size, size)
+
+
 def sample_groups(
     groups: Sequence[Group],
     prior: Prior,
@@ -37,8 +43,7 @@ def sample_groups(
     for group in groups:
         check_reach(group.z)
     tables = [tabulate(group) for group in groups]
-    size = max(1, round(sum(table[2].sum() for table in tables)))
-    constants = prior.stan_data(problem or Problem(size, size))
+    constants = prior.stan_data(problem or problem_of(groups))
     data = constants | means_data(tables, learn_sigma, learn_center)
     names = [*prior.learned, *["sigma"] * learn_sigma, *["center"] * learn_center]
     starts = []

@@ -8,7 +8,7 @@ import pywt
 
 from ..backend.sampler import Sampler
 from ..inputs import brief, check_count, check_flag, check_name
-from ..mixture.engine import sample_groups
+from ..mixture.engine import problem_of, sample_groups
 from ..mixture.noise import draw_noise
 from ..priors import Prior, as_prior
 from ..result import Result, hyperparameters, keeps_draws, make_result
@@ -83,8 +83,9 @@ def wavelet(
     channels = Channels(recording.values, grid, noises, transform, estimated=sigma is None)
 
     model = Model.build(channels, transform, adapt, invariant)
+    details = model.groups()
     run, mixtures = sample_groups(
-        model.groups(), prior, sampler, learn_sigma=isinstance(sigma, str), adapt_delta=0.87
+        details, prior, sampler, learn_sigma=isinstance(sigma, str), adapt_delta=0.87
     )
     rng = sampler.rng()
     if log_sd := float(np.mean([each.log_sd for each in noises if each])):
@@ -98,6 +99,7 @@ def wavelet(
     described |= {"boundary": boundary, "invariant": int(invariant), "family": family}
     described |= {"noise": describe_noise(noises), "noise_scale": float(channels.units.max())}
     described |= {"placed_by_index": int(grid.indexed)}
+    described["prior_definition"] = prior.definition(problem_of(details))
     if isinstance(y, pd.Series) and y.name is not None:
         described["y_name"] = str(y.name)
     return make_result("wavelet", prior, sampler, run, groups, coords, **described)

@@ -104,7 +104,7 @@ def exchangeable(terms: list[Block], intercept: bool, unshrunk: np.ndarray) -> l
     A shrunk term has every level, but for two only their difference, if the model also has the term
     without that factor. An unshrunk term must have full rank, so it has orthogonal contrasts.
     """
-    present = {frozenset(term.factors) for term in terms} | ({frozenset()} if intercept else set())
+    present = {frozenset(term.factors) for term in terms + [Block(-1, ())] * intercept}
 
     def shrunk(term: Block) -> Block:
         factors = [

@@ -13,9 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..likelihood import Likelihood, Parameters
 from ..metropolis import walk
-
-# The scale of the half-Cauchy, which is also that of brms's default.
-PRIOR_SCALE = 2.5
+from ..task import RANDOM_SD_SCALE
 
 
 class Terms:
@@ -123,14 +121,14 @@ class Intercepts:
         """Once given the effects, and once taking them along (Yu and Meng 2011)."""
         effects = self.effects[self.terms.parts[term]]
         # A half-Cauchy scale is an inverse gamma variance whose rate is gamma.
-        rate = self.rng.exponential(1 / (PRIOR_SCALE**-2 + self.scales[term] ** -2))
+        rate = self.rng.exponential(1 / (RANDOM_SD_SCALE**-2 + self.scales[term] ** -2))
         rate += 0.5 * (effects @ effects) / parameters["sigma"] ** 2
         scale = math.sqrt(rate / self.rng.standard_gamma((len(effects) + 1) / 2))
         part = effects[self.terms.levels[term]] / scale
 
         def log_posterior(value: float) -> float:
             density = self.likelihood.log_density(linear + (value - scale) * part, parameters)
-            return density.sum() + math.log(value / (PRIOR_SCALE**2 + value**2))
+            return density.sum() + math.log(value / (RANDOM_SD_SCALE**2 + value**2))
 
         self.scales[term] = walk(log_posterior, scale, 4 * len(linear), self.rng)
         effects *= self.scales[term] / scale

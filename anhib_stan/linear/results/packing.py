@@ -1,5 +1,6 @@
 """From a run to the groups of a result, in the user's units and the conventional coding."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,17 +73,18 @@ def pack(
         "event": (rows.event, 1),
     }
     constants |= {
-        name: ("observation", v) for name, (v, usual) in per_row.items() if any(v != usual)
+        name: ("observation", v) for name, (v, usual) in per_row.items() if (v != usual).any()
     }
-    means = {
-        name: values.mean(axis=0, keepdims=True, dtype=float) for name, values in draws.items()
-    }
-    linear = Posterior(family, means, {}, given.random, origin).linear(matrix, rows)[:, 0]
+    means = {name: v.mean(axis=0, keepdims=True, dtype=float) for name, v in draws.items()}
+    mean = Posterior(family, means, {}, given.random, origin)
+    parts = {"linear": rows, "fixed": replace(rows, levels=rows.levels[:, :0])}
     groups = {
         "observed_data": {"y": ("observation", rows.y)},
         "constant_data": constants,
         "predictors": predictors,
-        "fitted": {"linear_predictor": ("observation", linear)},
+        "fitted": {
+            name: ("observation", mean.linear(matrix, v)[:, 0]) for name, v in parts.items()
+        },
     }
     coords = {
         "predictor": coordinate(given.design.predictors),

@@ -6,26 +6,26 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from ...inputs import check_number
-from ...result import Result, group, pooled, setup_of
+from ...result import Result, group, pooled
 from ..design.predictors import Design
 from ..draws import lfsr
+from .posterior import family_of
 
 
 def credible_sets(idata: Result, level: float = 0.05, min_correlation: float = 0.5) -> pd.DataFrame:
-    """The smallest sets of correlated predictors whose summed effect has a clear sign.
+    """Sets of correlated predictors, each of which holds an effect with probability 1 - `level`.
 
-    There is a row for each member, with the number of its `set`, that set's `lfsr`, the member's
-    `share` of the summed effect, and the set's `purity` (its least absolute correlation) and the
-    member's `position` among the predictors. The clearest set comes first.
-    A predictor that is clear on its own is a set of one.
+    There is a row for each member, with the number of its `set`, the `lfsr` of that set's summed
+    effect, the member's `probability` of being the effect's owner and its `share` of the sum, the
+    set's `purity` (its least absolute correlation) and the member's `position` among the
+    predictors. The clearest set comes first.
 
     Args:
         idata: The result of `regression`.
-        level: The largest local false sign rate of a set.
+        level: The most that a set may risk, both of a wrong sign and of missing the owner.
         min_correlation: The least purity of a set.
     """
-    if setup_of(idata) != "regression":
-        raise ValueError(f"idata must be a regression, not a {setup_of(idata)} fit.")
+    family_of(idata)
     level = check_number("level", level, 0, 1)
     least = check_number("min_correlation", min_correlation, 0, 1)
     predictors = group(idata, "predictors")
@@ -37,12 +37,14 @@ def credible_sets(idata: Result, level: float = 0.05, min_correlation: float = 0
     beta = pooled(group(idata, "posterior"), "beta")[:, positions]
     effects = np.ascontiguousarray((beta * predictors["spread"].to_numpy()[positions]).T)
 
-    sets = [
-        _describe(effects, correlation, members)
-        for members in _search(effects, correlation, level, least)
-    ]
+    signals, sets = _search(effects, correlation, level, least), []
+    for rivals in _rivals(correlation, signals, least):
+        rows = _covering_set(effects, correlation, rivals, level)
+        if rows["lfsr"].iloc[0] <= level and rows["purity"].iloc[0] >= least:
+            sets.append(rows)
     sets.sort(key=lambda rows: (rows["lfsr"].iloc[0], -rows["clarity"].iloc[0]))
-    columns = {"set": int, "lfsr": float, "share": float, "purity": float, "position": int}
+    columns = {"set": int, "lfsr": float, "share": float, "purity": float}
+    columns |= {"position": int, "probability": float}
     parts = [
         rows.assign(set=at + 1, position=positions[rows.index]) for at, rows in enumerate(sets)
     ]
@@ -54,13 +56,37 @@ def credible_sets(idata: Result, level: float = 0.05, min_correlation: float = 0
     )
 
 
-def _describe(effects: np.ndarray, correlation: np.ndarray, members: np.ndarray) -> pd.DataFrame:
-    aligned = _aligned(effects, correlation, members)
-    total = aligned.sum(axis=0)
+def _rivals(correlation: np.ndarray, signals: list[np.ndarray], least: float) -> list[np.ndarray]:
+    """Each signal's members, and then the other predictors that resemble it most, and enough."""
+    if not signals:
+        return []
+    likeness = np.abs(correlation[[members[0] for members in signals]])
+    nearest = np.where(likeness.max(axis=0) >= least, likeness.argmax(axis=0), -1)
+    nearest[np.concatenate(signals)] = -1
+    return [np.append(own, np.flatnonzero(nearest == at)) for at, own in enumerate(signals)]
+
+
+def _covering_set(
+    effects: np.ndarray, correlation: np.ndarray, rivals: np.ndarray, level: float
+) -> pd.DataFrame:
+    """The fewest rivals that own the effect in enough draws, and whose sum has a clear sign.
+
+    In each draw the owner is the one with the largest effect in the signal's direction.
+    """
+    aligned = _aligned(effects, correlation, rivals)
+    aligned *= np.sign(aligned.sum())
+    owners = aligned.argmax(axis=0)[aligned.max(axis=0) > 0]
+    chance = np.bincount(owners, minlength=len(rivals)) / len(owners)
+    order = np.argsort(-chance, kind="stable")
+    rates = lfsr(np.cumsum(aligned[order], axis=0))
+    last = np.argmax((np.cumsum(chance[order]) >= 1 - level) & (rates <= level))
+    kept = order[: last + 1]
+    total, members = aligned[kept].sum(axis=0), rivals[kept]
     columns = {
-        "lfsr": lfsr(total),
-        "clarity": abs(total.mean()) / total.std(),
-        "share": aligned.mean(axis=1) / total.mean(),
+        "lfsr": rates[last],
+        "clarity": total.mean() / total.std(),
+        "probability": chance[kept],
+        "share": aligned[kept].mean(axis=1) / total.mean(),
         "purity": np.abs(correlation[np.ix_(members, members)]).min(),
     }
     return pd.DataFrame(columns, members)
@@ -69,7 +95,7 @@ def _describe(effects: np.ndarray, correlation: np.ndarray, members: np.ndarray)
 def _search(
     effects: np.ndarray, correlation: np.ndarray, level: float, least: float
 ) -> list[np.ndarray]:
-    """Up the tree of clusters, each set being taken out of those above it."""
+    """The signals: sets whose sum is clear. Each is taken out of the clusters above it."""
     clusters = [np.array([at]) for at in range(len(effects))]
     merges = []
     if len(effects) > 1:
