@@ -15,7 +15,8 @@ from conftest import ROOT, exhaustive
 import anhib_stan as ah
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SLOW_PAGES = ()
+# Their blocks are left to `make test-all`.
+SLOW_PAGES = ("study.md",)
 # CI runs the make targets for real, and test_toolchain the installation.
 DRY_RUNS = 'pip() { command pip "$@" --dry-run --no-deps; }; make() { command make -n "$@"; }'
 

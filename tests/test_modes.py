@@ -54,17 +54,20 @@ def test_a_barrier_that_chains_often_cross_is_left_to_them(rng):
     assert len(find_modes(points, CHAINS)) == 1
 
 
-@pytest.mark.parametrize("learn_center", [exhaustive(False), True])
-def test_each_group_gets_its_own_shares(learn_center, rng):
-    values = [spikes(5, 100, rng), spikes(0, 0, rng), spikes(10, 1e4, rng)]
+@pytest.mark.parametrize(
+    ("with_noise", "learn_center"), [(False, True), exhaustive(True, False), exhaustive(True, True)]
+)
+def test_each_group_gets_its_own_shares(with_noise, learn_center, rng):
+    first, noise, last = spikes(5, 100, rng), spikes(0, 0, rng), spikes(10, 1e4, rng)
+    values = [first, noise, last] if with_noise else [first, last]
     run, _ = sample_groups(
         [Group(z) for z in values], ah.ANHIB(), Sampler(4, 1000, 250, 1), learn_center=learn_center
     )
-    large = run.variables["tau"].reshape(-1, 3) > np.e
+    large = run.variables["tau"].reshape(-1, len(values)) > np.e
     shares = [textbook.anhib_on_a_grid(z, tau_above=np.e)[0] for z in values]
     np.testing.assert_allclose(large.mean(axis=0), shares, atol=0.06)
-    assert abs(np.corrcoef(large[:, 0], large[:, 2])[0, 1]) < 0.06
-    assert [row["mode_group"] for row in run.records["modes"]] == [0, 0, 2, 2]
+    assert abs(np.corrcoef(large[:, 0], large[:, -1])[0, 1]) < 0.06
+    assert [row["mode_group"] for row in run.records["modes"]] == [0, 0] + [len(values) - 1] * 2
     assert not failures(run.diagnostics)
 
 

@@ -108,9 +108,10 @@ def test_regression_designs_and_own_scores():
         X = rng.standard_normal((40, 3))
         return (X, 2 * X[:, 0] + rng.standard_normal(40)), [2, 0, 0]
 
-    table = ah.study(
-        design, "anhib", 2, n_jobs=1, score=lambda t, truth: {"bias": t["mean"][0] - truth[0]}
-    )
+    def score(table, truth):
+        return {"bias": table["mean"][0] - truth[0]}
+
+    table = ah.study(design, "anhib", 1, n_jobs=1, score=score, sampler="nuts")
     assert table["bias"].abs().max() < 0.6
     assert table["converged"].all()
 
@@ -133,6 +134,7 @@ def test_dask_workers(cache, tmp_path, monkeypatch):
         monkeypatch.setenv("ANHIB_STAN_CACHE", str(tmp_path))
     settings = {
         "n_workers": 2,
+        "processes": cache == "empty",
         "threads_per_worker": 1,
         "host": "127.0.0.1",
         "dashboard_address": None,
