@@ -450,10 +450,10 @@ class R2D2(_LightTailed):
 
 @dataclass(frozen=True)
 class Nonparametric(Prior):
-    """An atom at the centre, and learned weights over locations. It serves normal means only.
+    """A bulk about the centre, and learned weights over locations. It serves normal means only.
 
-    The atom has a head start of `null_count` values. The other weights are a softmax of normals
-    with sd `unevenness`.
+    The bulk is an atom or a normal, and has a head start of `null_count` values. The other weights
+    are a softmax of normals with sd `unevenness`.
     """
 
     stan_file = STAN_FOLDER / "nonparametric" / "nonparametric.stan"
@@ -465,9 +465,11 @@ class Nonparametric(Prior):
 
     def definition(self, problem: Problem) -> str:
         return (
-            "θ is at the centre with probability 1 - inclusion, and otherwise comes from a mixture "
-            f"of normals on a grid of locations and widths; inclusion ~ Beta(1, {self.null_count:g}"
-            f"); the weights are the softmax of independent N(0, {self.unevenness:g}²) variables"
+            "θ comes from a bulk with probability 1 - r, and otherwise from a mixture of normals "
+            f"on a grid of locations and widths; r ~ Beta(1, {self.null_count:g}); the bulk is the "
+            "centre itself with probability 1/2, and otherwise a normal about it of 0.5, 0.8, 1.3, "
+            "2 or 3.2 typical standard errors; the mixture's weights are the softmax of "
+            f"independent N(0, {self.unevenness:g}²) variables"
         )
 
     def stan_data(self, problem: Problem) -> dict[str, Any]:

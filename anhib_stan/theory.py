@@ -21,7 +21,7 @@ from .means.learned import LearnedPrior
 from .mixture.binning import Values
 from .mixture.likelihood import density, log_marginal
 from .mixture.normals import Mixture
-from .mixture.posterior import summarize_exactly
+from .mixture.posterior import summarize
 from .priors import Prior, Problem, as_prior
 from .result import Result
 
@@ -48,7 +48,8 @@ def prior_density(
     points, of = _points("at", at), check_name("of", of, ["theta", "kappa", "lambda2"])
     fit = _learned(prior, group, sigma)
     if of == "theta" and fit:
-        return fit.density(points)
+        z = (points - fit.origin) / fit.unit
+        return density(fit.mixture.reaching(z).thinned(), z) / fit.unit
     if of == "theta":
         # At 0 itself, two tiny sizes tell a pole from a peak.
         sizes = np.abs(np.append(np.where(points == 0, 1e-15, points), [1e-10] * (0 in points)))
@@ -85,11 +86,8 @@ def marginal_density(
     sigma: float | None = None,
 ) -> np.ndarray:
     """m(x), the density of one observation x ~ N(theta, 1)."""
-    points = _points("x", x)
-    if fit := _learned(prior, group, sigma):
-        return fit.marginal_density(points)
-    mixture = _mixture(prior, 1, np.abs(points).max(), n, draws, seed).averaged()
-    return np.exp(log_marginal(mixture, Values(points.ravel()))).reshape(points.shape)
+    mixture, values, _, unit = _observe(prior, x, n, draws, seed, group, sigma)
+    return np.exp(log_marginal(mixture.thinned(), values)).mean(axis=0).reshape(np.shape(x)) / unit
 
 
 def shrinkage_curve(
@@ -103,12 +101,8 @@ def shrinkage_curve(
     sigma: float | None = None,
 ) -> np.ndarray:
     """E[theta | x] for one observation x ~ N(theta, 1)."""
-    points = _points("x", x)
-    if fit := _learned(prior, group, sigma):
-        return fit.posterior_mean(points)
-    # Averaged first, since the observation also tells of the hyperparameters.
-    mixture = _mixture(prior, 1, np.abs(points).max(), n, draws, seed).averaged()
-    return summarize_exactly([(mixture, 1)], Values(points.ravel()))["mean"].reshape(points.shape)
+    mixture, values, origin, unit = _observe(prior, x, n, draws, seed, group, sigma)
+    return origin + unit * summarize(mixture, values.z, values.se)["mean"].reshape(np.shape(x))
 
 
 def prior_draws(
@@ -150,6 +144,20 @@ def _learned(prior: Any, group: Any, sigma: float | None) -> LearnedPrior | None
     if group is not None or sigma is not None:
         raise ValueError("group and sigma pick a fitted prior, so they need a fit of normal means.")
     return None
+
+
+def _observe(
+    prior: Any, x: Any, n: int, draws: int, seed: int, group: Any, sigma: float | None
+) -> tuple[Mixture, Values, float, float]:
+    """The prior of new values, those values, and the origin and unit of both."""
+    points = _points("x", x).ravel()
+    if fit := _learned(prior, group, sigma):
+        z = (points - fit.origin) / fit.unit
+        values = Values(z, None if fit.se is None else np.full(len(z), fit.se))
+        return fit.mixture.reaching(z), values, fit.origin, fit.unit
+    # Averaged first, since the value also tells of the hyperparameters.
+    mixture = _mixture(prior, 1, np.abs(points).max(), n, draws, seed).averaged()
+    return mixture, Values(points), 0.0, 1.0
 
 
 def _points(argument: str, values: Any) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from .description import describe
 from .fit import normal_means
-from .replicas import log_likelihood
+from .storage import log_likelihood
 from .table import estimates_table, measured, predict_table
 
 __all__ = [

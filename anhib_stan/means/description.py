@@ -4,7 +4,7 @@ import numpy as np
 
 from ..description import Description
 from ..result import Result, group
-from .fitted import Fitted, stored_data
+from .fitted import Fitted
 from .table import estimates_table
 
 _LEADING_ROWS = 10
@@ -23,7 +23,7 @@ _SMYTH = (
 
 def describe(result: Result) -> Description:
     fitted, attrs = Fitted.from_result(result), result.attrs
-    data, law = stored_data(result, fitted), fitted.units.variances
+    data, law = fitted.data_of(result), fitted.units.variances
     table = estimates_table([(result, 1.0)], 0.95)
     size = f"{len(data.x):,} values"
     if missing := np.count_nonzero(~data.measured):

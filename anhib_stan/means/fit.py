@@ -19,7 +19,7 @@ from .data import Data, read_data
 from .fitted import Fitted, Units
 from .location_scale import LocationScale, find_location_scale
 from .nonparametric import sample_locations
-from .storage import coordinates, result_groups
+from .storage import result_groups
 from .subgroups import sample_subgroups
 from .variances import VariancePrior
 
@@ -86,7 +86,6 @@ def normal_means(
     check_reach(values.z)
     signed = not prior.scale_mixture
     edges = find_edges(values, signed) if bands and prior.learned else np.empty(0)
-    _report_strata(units.unit * edges)
     stratum = np.searchsorted(edges, values.errors)
     counts = np.zeros((1 if group_labels is None else len(group_labels), len(edges) + 1), int)
     np.add.at(counts, (member, stratum), 1)
@@ -99,18 +98,13 @@ def normal_means(
         and (learn_sigma or len(values.z) <= _JOINT_CENTER_UP_TO)
         and abs(found.imbalance) <= _MOST_IMBALANCE
     )
+    settings: dict[str, Any] = {"learn_sigma": learn_sigma, "learn_center": learn_center}
+    settings["problem"] = Problem(len(member), len(member))
 
     def sample(group: Group) -> tuple[Run, Mixture]:
         if not prior.scale_mixture:
             return sample_locations(group, prior, sampler)
-        run, (mixture,) = sample_groups(
-            [group],
-            prior,
-            sampler,
-            learn_sigma=learn_sigma,
-            learn_center=learn_center,
-            problem=Problem(len(member), len(member)),
-        )
+        run, (mixture,) = sample_groups([group], prior, sampler, **settings)
         return run, mixture
 
     rng = sampler.rng()
@@ -127,7 +121,9 @@ def normal_means(
 
     hyperparameters = {name: drawn.draws_of(name) for name in prior.learned}
     unknown = ["sigma"] * (sigma is None or learn_sigma) + ["center"] * find_center
-    stored = result_groups(data, fitted, hyperparameters, unknown, sampler, keep, keep_draws)
+    stored, coords = result_groups(
+        data, fitted, hyperparameters, unknown, sampler, keep, keep_draws
+    )
     attrs: dict[str, Any] = {"origin": units.origin, "noise_scale": units.unit}
     attrs["prior_has_variance"] = int(all(mixture.has_variance for mixture in drawn.mixtures))
     attrs["prior_definition"] = prior.definition(Problem(len(member), len(member)))
@@ -139,9 +135,13 @@ def normal_means(
         attrs |= {f"se_prior_{name}": value for name, value in units.variances._asdict().items()}
     if len(edges):
         attrs["strata_power"] = drawn.powers[0]
+        log.getChild("noise").warning(
+            "Precision predicts the size of the effects, so these strata get their own "
+            "hyperparameters: %s. Pass bands=False for one set of them.",
+            ", ".join(fitted.strata),
+        )
     if groups is not None:
         attrs["group_power"] = drawn.powers[1:]
-    coords = coordinates(data, fitted)
     return make_result("means", prior, sampler, drawn.one_run(), stored, coords, **attrs)
 
 
@@ -181,12 +181,3 @@ def _find_units(
             f"{len(data.x):,}",
         )
     return found, Units(found.origin, found.unit, variances)
-
-
-def _report_strata(edges: np.ndarray) -> None:
-    if len(edges):
-        logging.getLogger("anhib_stan.noise").warning(
-            "Precision predicts the size of the effects, so the hyperparameters change where the "
-            "standard error passes %s. Pass bands=False for one set of them.",
-            ", ".join(f"{edge:.3g}" for edge in edges),
-        )

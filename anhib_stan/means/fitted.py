@@ -2,9 +2,8 @@
 
 import dataclasses
 import itertools
-import math
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -24,8 +23,7 @@ _BLENDED_DRAWS = 250
 _BY_COMPONENT = ("log_weight", "variance", "location")
 
 
-@dataclasses.dataclass(frozen=True)
-class Units:
+class Units(NamedTuple):
     """How the user's data become the values that mixtures describe."""
 
     origin: float
@@ -79,20 +77,18 @@ class Fitted:
             self, rows=self.rows[draws], scale=self.scale[draws], shift=self.shift[draws]
         )
 
-    def shares(self, group: int | None, stratum: int | None) -> dict[tuple[int, ...], float]:
+    def shares(self, group: int | None, stratum: int | None) -> dict[tuple[int, int], float]:
         """The subgroups of a group and a stratum, where None is any, and their shares."""
-        counts = {
-            at: count + 1e-9
-            for at, count in np.ndenumerate(self.counts)
-            if group in (None, at[0]) and stratum in (None, at[1])
-        }
+        groups, strata = (
+            range(size) if at is None else [at]
+            for at, size in zip((group, stratum), self.counts.shape, strict=True)
+        )
+        counts = {at: self.counts[at] + 1e-9 for at in itertools.product(groups, strata)}
         total = sum(counts.values())
         return {at: count / total for at, count in counts.items()}
 
     def blend(self, group: int | None, stratum: int | None) -> Mixture:
         """The prior of a value from those subgroups."""
-        if group is not None and stratum is not None:
-            return self.mixture(group, stratum)
         shares = self.shares(group, stratum)
         if len(shares) == 1:
             return self.mixture(*next(iter(shares)))
@@ -123,6 +119,26 @@ class Fitted:
         member, stratum = divmod(subgroup, self.source.shape[1])
         return self.blend(member - 1 if member else None, stratum)
 
+    def constants(self, data: Data) -> dict[str, Any]:
+        """The `constant_data` group of a result."""
+        columns = {"se": data.se, "df": data.df}
+        if data.groups is not None:
+            columns["member"] = self.group_of(data.groups)
+        if not data.measured.all():
+            columns |= {"measured": data.measured.astype(np.int8), "x_given": data.x}
+        stored = {name: ("unit", x.copy()) for name, x in columns.items() if x is not None}
+        return encode_labels(data.labels, "unit") | stored
+
+    def data_of(self, result: Result) -> Data:
+        """The data that were fitted."""
+        constants, groups = group(result, "constant_data"), None
+        stored = {name: column.to_numpy() for name, column in constants.items()}
+        x = stored.get("x_given", group(result, "observed_data")["x"].to_numpy())
+        if self.groups is not None:
+            groups = pd.CategoricalIndex(pd.Categorical.from_codes(stored["member"], self.groups))
+        labels, measured = decode_labels(constants, "unit"), stored.get("measured", np.ones(len(x)))
+        return Data(x, labels, measured > 0, stored.get("se"), stored.get("df"), groups)
+
     def variables(self, chains: int) -> dict[str, Any]:
         """The `mixture` group of a result."""
         if self.source.size == 1 and self.groups is None:
@@ -146,9 +162,8 @@ class Fitted:
     @classmethod
     def from_result(cls, result: Result) -> Self:
         stored, attrs = group(result, "mixture"), result.attrs
-        law = {name: attrs.get(f"se_prior_{name}") for name in VariancePrior._fields}
-        variances = VariancePrior(**{name: v for name, v in law.items() if v is not None})
-        units = Units(attrs["origin"], attrs["noise_scale"], variances)
+        law = (attrs.get(f"se_prior_{k}", v) for k, v in VariancePrior()._asdict().items())
+        units = Units(attrs["origin"], attrs["noise_scale"], VariancePrior(*law))
         drawn = pooled(stored, "scale"), pooled(stored, "shift")
         if "source" not in stored:
             mixtures, one = [Mixture.from_dataset(stored)], np.ones((1, 1), int)
@@ -169,29 +184,11 @@ def _suffixes(source: np.ndarray) -> list[str]:
 
 def _particles(stored: xr.Dataset, suffix: str) -> Mixture:
     """Format 2 has the axes (chain, draw) in place of the particle."""
-    found = {
-        name: stored[name + suffix].values for name in _BY_COMPONENT if name + suffix in stored
-    }
-    found = {name: values.reshape(-1, values.shape[-1]) for name, values in found.items()}
+    names = [name for name in _BY_COMPONENT if name + suffix in stored]
+    shape = (-1, stored.sizes["component" + suffix])
+    found = {name: stored[name + suffix].to_numpy().reshape(shape) for name in names}
     size = len(found["variance"])
     return Mixture(**found, scale=np.ones(size), shift=np.zeros(size))
-
-
-def stored_data(result: Result, fitted: Fitted) -> Data:
-    """The data that a result was fitted to."""
-    constants, x = group(result, "constant_data"), group(result, "observed_data")["x"].to_numpy()
-    se, df, member, measured = (
-        constants[name].to_numpy() if name in constants else None
-        for name in ("se", "df", "member", "measured")
-    )
-    if measured is None:
-        measured = np.ones(len(x), bool)
-    else:
-        x, measured = constants["x_given"].to_numpy(), measured.astype(bool)
-    groups = None
-    if fitted.groups is not None:
-        groups = pd.CategoricalIndex(pd.Categorical.from_codes(member, fitted.groups))
-    return Data(x, decode_labels(constants, "unit"), measured, se, df, groups)
 
 
 def by_number(numbers: np.ndarray) -> Iterator[tuple[int, np.ndarray | slice]]:
@@ -200,26 +197,3 @@ def by_number(numbers: np.ndarray) -> Iterator[tuple[int, np.ndarray | slice]]:
         yield int(numbers[0]), slice(None)
     else:
         yield from pd.Series(numbers).groupby(numbers).indices.items()
-
-
-def with_known_noise(prior: Mixture) -> Mixture:
-    """The same prior, for errors that do not share the uncertainty of the fit's sigma."""
-    return dataclasses.replace(prior.stretched(prior.scale), scale=np.ones(len(prior)))
-
-
-def reaching(prior: Mixture, largest: float) -> Mixture:
-    """The prior with a Cauchy's tail past its widest normal, so that far values stay unshrunk."""
-    last = prior.variance[0].argmax()
-    widest = math.sqrt(prior.variance[:, last].min())
-    if largest <= widest:
-        return prior
-    factor = 10.0 ** np.arange(1, math.log10(largest / widest) + 1.5)
-    more = {
-        "log_weight": prior.log_weight[:, [last]] - np.log(factor),
-        "variance": prior.variance[:, [last]] * factor**2,
-        "location": np.zeros((len(prior), len(factor))),
-    }
-    longer = {
-        k: np.hstack([v, more[k]]) for k, v in vars(prior).items() if k in more and v is not None
-    }
-    return dataclasses.replace(prior, **longer)

@@ -18,6 +18,9 @@ _ODDS_OFF_CENTER = 0.2
 _SLIGHT_OFFSET = 0.2
 # With known errors, an offset is mentioned from this many values and this many of its own sds.
 _FEWEST_TO_REVIEW, _CLEAR_OFFSET = 30, 4
+_OFF_CENTER = (
+    "%s, so ordinary values will be taken for effects. If that is a bias, pass center='estimate'."
+)
 
 log = logging.getLogger("anhib_stan.noise")
 
@@ -99,7 +102,7 @@ def _about_given_center(deviations: np.ndarray, origin: float) -> LocationScale:
             ". Pass the noise level as sigma, or center='estimate'."
         )
     if off_center > 0.5 and abs(offset) > _SLIGHT_OFFSET:
-        _mention_offset(free, origin)
+        log.warning(_OFF_CENTER, _gathered(free, origin))
     return LocationScale(origin, sigma, log_unit_sd=log_sd)
 
 
@@ -108,16 +111,8 @@ def _review_center(deviations: np.ndarray, se: np.ndarray, found: LocationScale)
     if len(deviations) >= _FEWEST_TO_REVIEW:
         free = fit_null(deviations, se, free=True)
         if abs(free.center) > max(_SLIGHT_OFFSET * found.unit, _CLEAR_OFFSET * free.center_sd):
-            _mention_offset(free, found.origin)
+            log.warning(_OFF_CENTER, _gathered(free, found.origin))
 
 
 def _gathered(free: Null, origin: float) -> str:
     return f"x gathers about {origin + free.center:.4g}, not about the centre {origin:.4g}"
-
-
-def _mention_offset(free: Null, origin: float) -> None:
-    log.warning(
-        "%s, so ordinary values will be taken for effects. If that is a bias, pass "
-        "center='estimate'.",
-        _gathered(free, origin),
-    )

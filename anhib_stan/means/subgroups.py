@@ -6,7 +6,7 @@ holds among the strata, and again among the groups of each stratum.
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -109,9 +109,8 @@ def _with_borrowed(values: Values, own: np.ndarray, weight: np.ndarray, unit: fl
     if (lent := ~own & (weight > 0)).any():
         others = values.take(lent)
         typical, lent_count = pool(others, find_bins(others, 4, 2), weight[lent])
-        kept = Values._make(
-            np.hstack(p) if p[0] is not None else None for p in zip(kept, typical, strict=True)
-        )
+        pairs: Any = zip(kept, typical, strict=True)
+        kept = Values._make(None if a is None else np.append(a, b) for a, b in pairs)
         count = np.append(count, lent_count)
     return Group(kept.z / unit, None if kept.se is None else kept.se / unit, count, kept.df)
 

@@ -13,7 +13,7 @@ from ..mixture.engine import check_reach
 from ..mixture.posterior import Summary, summarize
 from ..result import Result, group
 from .data import Data, read_data
-from .fitted import Fitted, by_number, reaching, stored_data, with_known_noise
+from .fitted import Fitted, by_number
 
 # Fits of the same data, each with its weight.
 Stack = Sequence[tuple[Result, float]]
@@ -24,15 +24,13 @@ _UNINFORMATIVE = 1e6
 def estimates_table(stack: Stack, prob: float | None, threshold: float = 0.0) -> pd.DataFrame:
     """A row for each mean, in the user's units. Without `prob` there are no intervals."""
     fitted = Fitted.from_result(stack[0][0])
-    data = stored_data(stack[0][0], fitted)
+    data = fitted.data_of(stack[0][0])
     table = _table(stack, data, prob, threshold, new=False)
     # The most precise value is the one that is shrunk least.
     values = fitted.units.values(data)
     best = np.argmin(np.where(data.measured, values.errors, math.inf), keepdims=True)
-    prior, (_, se, df) = (
-        fitted.prior_of(fitted.subgroup_of(data, values)[best[0]]),
-        values.take(best),
-    )
+    prior = fitted.prior_of(fitted.subgroup_of(data, values)[best[0]])
+    _, se, df = values.take(best)
     at_zero = summarize(prior, prior.shift.mean(keepdims=True), se, df=df)
     table.attrs["shrinkage_at_zero"] = float(at_zero["shrinkage"][0])
     return table
@@ -77,12 +75,12 @@ def _table(
         own, first = values.take(at), 0 if isinstance(at, slice) else at[0]
         priors = [fitted.prior_of(of[first]) for (fitted, _), of in zip(fits, numbers, strict=True)]
         if new and data.se is not None:
-            priors = [with_known_noise(prior) for prior in priors]
+            priors = [prior.with_known_noise() for prior in priors]
         if not data.measured[first]:
             widest = math.sqrt(max(prior.variance.max() for prior in priors))
             own = Values(np.zeros(1), np.array([_UNINFORMATIVE * widest]))
         elif new:
-            priors = [reaching(prior, np.abs(own.z).max()) for prior in priors]
+            priors = [prior.reaching(own.z) for prior in priors]
         stacked = [(prior, weight) for prior, (_, weight) in zip(priors, fits, strict=True)]
         found = summarize(stacked, own.z, own.se, prob, own.df, threshold / units.unit)
         # Only a column that every subgroup has is kept.

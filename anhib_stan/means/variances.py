@@ -32,13 +32,14 @@ class VariancePrior(NamedTuple):
         if len(se) < 3 or np.ptp(se) == 0:
             return cls()
         errors, middle = Values(0 * se, se, df), np.median(se)
-        typical, count = pool(errors, find_bins(errors, 1, 40))
+        (_, binned_se, binned_df), count = pool(errors, find_bins(errors, 1, 40))
+        assert binned_se is not None and binned_df is not None
 
         def law(logs: np.ndarray) -> "VariancePrior":
             return cls(*(np.exp(logs) * [middle, 1, 1]).tolist())
 
         def loss(logs: np.ndarray) -> float:
-            return -count @ np.logaddexp(*law(logs)._log_densities(*typical[1:]))
+            return -np.sum(count * np.logaddexp(*law(logs)._log_densities(binned_se, binned_df)))
 
         def optimum(start_df: float, most_outliers: float) -> np.ndarray:
             # The others cannot lend more degrees of freedom than they have.

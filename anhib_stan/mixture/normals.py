@@ -109,6 +109,29 @@ class Mixture:
         location = None if self.location is None else self.location * factor
         return replace(self, variance=self.variance * factor**2, location=location)
 
+    def with_known_noise(self) -> Self:
+        """The same prior, for errors that do not share the uncertainty of the fit's sigma."""
+        return replace(self.stretched(self.scale), scale=np.ones(len(self)))
+
+    def reaching(self, z: np.ndarray) -> Self:
+        """With a Cauchy's tail past the widest normal, so that far values stay unshrunk."""
+        last = [self.variance[0].argmax()]
+        beyond = np.abs(z).max() / np.sqrt(self.variance[:, last].min())
+        if beyond <= 1:
+            return self
+        factor = 10.0 ** np.arange(1, np.log10(beyond) + 1.5)
+        padding = [(0, 0), (0, len(factor))]
+        return replace(
+            self,
+            log_weight=np.hstack([self.log_weight, self.log_weight[:, last] - np.log(factor)]),
+            variance=np.hstack([self.variance, self.variance[:, last] * factor**2]),
+            location=None if self.location is None else np.pad(self.location, padding),
+        )
+
+    def thinned(self) -> Self:
+        """Some 400 draws, which are enough for a density."""
+        return self[:: max(1, len(self) // 400)]
+
     def __len__(self) -> int:
         return len(self.scale)
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..means.fitted import Fitted, stored_data
-from ..means.learned import replicated_density
+from ..means.fitted import Fitted
+from ..mixture.likelihood import log_marginal
 from ..result import Result, group
 from ..summaries import estimates
 from .canvas import MOST_MARKS, check_setup, legend, new_axes
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # Past this many values, only so many of them get an interval.
 _MOST_INTERVALS, _SOME_INTERVALS = 300, 60
+# The values whose errors and groups stand for all, each under a draw of its own.
+_TYPICAL_VALUES = 400
 
 
 def plot_estimates(idata: Result, prob: float = 0.95, ax: "Axes | None" = None) -> "Axes":
@@ -23,7 +25,7 @@ def plot_estimates(idata: Result, prob: float = 0.95, ax: "Axes | None" = None) 
     Among many values only a few get an interval, and unequal standard errors show as colour.
     """
     check_setup(idata, "means", "plot_estimates")
-    data = stored_data(idata, Fitted.from_result(idata))
+    data = Fitted.from_result(idata).data_of(idata)
     table = estimates(idata, prob)
     center, x = table.attrs["center"], data.x[data.measured]
     mean, lower, upper = (
@@ -60,7 +62,7 @@ def plot_marginal(idata: Result, bins: Any = None, ax: "Axes | None" = None) -> 
     bins = int(np.clip(2 * np.sqrt(len(x)), 10, 120)) if bins is None else bins
     counts, edges = np.histogram(x, bins, bulk(idata))
     points = np.linspace(edges[0], edges[-1], 300)
-    with_signals, without = replicated_density(idata, points)
+    with_signals, without = _replicated_density(idata, points)
     ax = new_axes(ax)
     # Over all the values, those out of sight too, so that it is on the scale of the curves.
     heights = counts / (len(x) * np.diff(edges))
@@ -73,6 +75,26 @@ def plot_marginal(idata: Result, bins: Any = None, ax: "Axes | None" = None) -> 
     ax.set_ylim(0, 1.3 * max(heights.max(), with_signals.max()))
     legend(ax, list(marks.values()), marks)
     return ax
+
+
+def _replicated_density(idata: Result, points: np.ndarray) -> np.ndarray:
+    """The density of a value picked at random from a fit's data, and that of its noise alone."""
+    from scipy import stats
+
+    fitted = Fitted.from_result(idata)
+    data, (origin, unit, _) = fitted.data_of(idata), fitted.units
+    values, z = fitted.units.values(data), (points - origin) / unit
+    subgroup, rows = fitted.subgroup_of(data, values), np.flatnonzero(data.measured)
+    rows = rows[np.lexsort([values.errors[rows], subgroup[rows]])]
+    total = np.zeros((2, len(z)))
+    for place in (np.arange(_TYPICAL_VALUES) + 0.5) / _TYPICAL_VALUES:
+        row, draw = rows[int(place * len(rows))], int(place * len(fitted.rows))
+        prior = fitted[draw : draw + 1].prior_of(subgroup[row])
+        own = values.take(np.full(len(z), row))._replace(z=z)
+        df = np.inf if own.df is None else own.df[0]
+        total[0] += np.exp(log_marginal(prior, own))[0]
+        total[1] += stats.t.pdf(z, df, prior.shift, prior.scale * own.errors)
+    return total / (_TYPICAL_VALUES * unit)
 
 
 def bulk(idata: Result) -> tuple[float, float]:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..inputs import check_name
+from ..means.fitted import Fitted
 from ..means.learned import LearnedPrior
+from ..mixture.normals import Mixture
 from ..priors import Priors, as_prior, named
 from ..result import Result
 from ..theory import is_fit, prior_density, shrinkage_curve
@@ -36,7 +38,7 @@ def plot_prior(
         points = _span(shown, points)
     curves = {}
     for label, (prior, which) in shown.items():
-        if is_fit(prior) and (zero := LearnedPrior(prior, **which).share_at_center()):
+        if is_fit(prior) and (zero := _atom(LearnedPrior(prior, **which).mixture)):
             label = f"{label} ({zero:.0%} at centre)"
         curves[label] = prior_density(prior, points, of, **which)
     ax = _curves(new_axes(ax), points, curves)
@@ -63,7 +65,7 @@ def plot_shrinkage(
 def _labelled(priors: Priors | Result) -> dict[str, tuple[Any, dict[str, Any]]]:
     """What each curve shows. A lone fit gets one for each of a few groups, or for each stratum."""
     if is_fit(priors):
-        parts = LearnedPrior(priors).parts()
+        parts = _parts(LearnedPrior(priors).fitted)
         if 1 < len(parts) <= _MOST_CURVES:
             return {label: (priors, which) for label, which in parts.items()}
         priors = [priors]
@@ -76,6 +78,20 @@ def _labelled(priors: Priors | Result) -> dict[str, tuple[Any, dict[str, Any]]]:
     return {
         k: (prior if is_fit(prior) else as_prior(prior), {}) for k, prior in named(priors).items()
     }
+
+
+def _parts(fitted: Fitted) -> dict[str, dict[str, Any]]:
+    """The arguments that pick each group, or else each stratum, under labels."""
+    if fitted.groups is not None:
+        return {str(label): {"group": label} for label in fitted.groups}
+    edges = fitted.units.unit * fitted.edges
+    ends = np.concatenate([edges[:1] / 2, edges, edges[-1:] * 2])
+    middles = np.sqrt(ends[:-1] * ends[1:])
+    return {label: {"sigma": se} for label, se in zip(fitted.strata, middles, strict=True)}
+
+
+def _atom(mixture: Mixture) -> float:
+    return float(np.sum(np.exp(mixture.log_weight) * (mixture.variance == 0)) / len(mixture))
 
 
 def _name(prior: Any) -> str:
