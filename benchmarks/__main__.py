@@ -16,6 +16,8 @@ PARTS = {
     "zoo": "accuracy:zoo",
     "stacking": "accuracy:stacking",
     "selection": "studies:selection",
+    "coverage": "studies:coverage",
+    "grouping": "studies:grouping",
     "genes": "studies:genes",
     "regression": "regression:speed",
     "wide": "regression:wide",

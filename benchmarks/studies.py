@@ -37,14 +37,14 @@ def moderated_t(x: np.ndarray, se: np.ndarray, df: int) -> np.ndarray:
     return 2 * stats.t.sf(np.abs(t), 2 * half + df)
 
 
-def picks(df: int, variances: str, seed: int) -> dict[str, int]:
+def picks(df: int, variances: str, seed: int, prior: str = "anhib") -> dict[str, int]:
     """Among 5,000 means, a tenth of them N(0, 3^2): the default rule's picks, how many are true,
     and a moderated t test's true picks: among as many, and at a false discovery rate of 5%.
     """
     rng = np.random.default_rng([df, seed])
     theta, sd = rng.normal(0, 3, 5000) * (np.arange(5000) < 500), VARIANCES[variances](rng) ** 0.5
     x, se = theta + sd * rng.standard_normal(5000), sd * np.sqrt(rng.chisquare(df, 5000) / df)
-    fit = ah.normal_means(x, sigma=se, df=df, **QUICK)
+    fit = ah.normal_means(x, prior, se, df=df, **QUICK)
     picked, right = ah.select(fit).to_numpy(), x * theta > 0
     p = moderated_t(x, se, df)
     return {
@@ -63,20 +63,25 @@ def selection(replicates: int = 20) -> list[pd.DataFrame]:
     return [table.assign(wrong=(1 - table["true"] / table["picks"]).round(3)).reset_index()]
 
 
-def coverage(priors: tuple[str, ...] = ("anhib", "nonparametric")) -> list[pd.DataFrame]:
+def covered(prior: str, effects: str, n: int, seed: int) -> float:
     """The share of the effects that 95% intervals cover, with sigma known."""
-    rows = []
-    for (law, effects), (n, sets), prior in itertools.product(
-        EFFECTS.items(), {50: 20, 200: 10, 5000: 3}.items(), priors
-    ):
-        for seed in range(sets):
-            rng = np.random.default_rng([n, seed])
-            theta = effects(rng, n)
-            table = ah.estimates(ah.normal_means(theta + rng.standard_normal(n), prior, 1, **QUICK))
-            covered = np.mean((table["lower"] <= theta) & (theta <= table["upper"]))
-            rows.append({"effects": law, "prior": prior, "n": n, "covered": covered})
-    table = pd.DataFrame(rows).pivot_table("covered", ["prior", "effects"], "n", sort=False)
-    return [table.round(3).reset_index()]
+    rng = np.random.default_rng([n, seed])
+    theta = EFFECTS[effects](rng, n)
+    table = ah.estimates(ah.normal_means(theta + rng.standard_normal(n), prior, 1, **QUICK))
+    return float(np.mean((table["lower"] <= theta) & (theta <= table["upper"])))
+
+
+def coverage() -> list[pd.DataFrame]:
+    """`covered`, averaged over 100, 40 and 3 data sets."""
+    rows = [
+        {"prior": prior, "effects": effects}
+        | {
+            f"n = {n:,}": np.mean([covered(prior, effects, n, seed) for seed in range(sets)])
+            for n, sets in {50: 100, 200: 40, 5000: 3}.items()
+        }
+        for prior, effects in itertools.product(("anhib", "nonparametric"), EFFECTS)
+    ]
+    return [pd.DataFrame(rows).round(3)]
 
 
 def group_errors(groups: int, spread: float, seed: int, apart: bool = True) -> dict[str, float]:

@@ -4,7 +4,7 @@ import arviz
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import assert_healthy
+from conftest import assert_healthy, exhaustive
 
 import anhib_stan as ah
 from paper.tables import SHORT_CHAIN
@@ -20,7 +20,9 @@ def test_pure_noise(rng, caplog):
 
 
 @pytest.mark.parametrize("signs", [[1], [1, -1]])
-@pytest.mark.parametrize(("count", "size"), [(40, 5), (50, 8), (30, 5), (50, 100)])
+@pytest.mark.parametrize(
+    ("count", "size"), [(40, 5), exhaustive(50, 8), exhaustive(30, 5), (50, 100)]
+)
 def test_dense_signals_beat_no_shrinkage(count, size, signs, rng):
     theta = np.pad(size * np.resize(signs, count), (0, 100 - count))
     x = theta + rng.standard_normal(100)
@@ -28,7 +30,9 @@ def test_dense_signals_beat_no_shrinkage(count, size, signs, rng):
     assert np.sum((found - theta) ** 2) < np.sum((x - theta) ** 2)
 
 
-@pytest.mark.parametrize("prior", ["anhib", "horseshoe", "laplace", "regularized_horseshoe"])
+@pytest.mark.parametrize(
+    "prior", ["anhib", "horseshoe", "laplace", exhaustive("regularized_horseshoe")]
+)
 @pytest.mark.parametrize(("count", "size"), [(10, 1e4), (1, 1e12)])
 def test_huge_values_come_back_unshrunk(prior, count, size, rng):
     x = np.repeat([size, 0], [count, 300 - count]) + rng.standard_normal(300)
@@ -71,7 +75,7 @@ def test_data_far_from_the_center_suggest_estimating_it(sparse, no_stan):
         ah.normal_means(sparse + 100)
 
 
-@pytest.mark.parametrize("n", [5, 10, 20])
+@pytest.mark.parametrize("n", [5, exhaustive(10), exhaustive(20)])
 @pytest.mark.filterwarnings("ignore::anhib_stan.ConvergenceWarning")
 def test_a_few_noise_values_are_seldom_picked(n):
     def picks(seed):
@@ -89,6 +93,30 @@ def test_one_value_with_sigma():
 def test_bad_standard_errors_are_located(bad, no_stan):
     with pytest.raises(ValueError, match="sigma.*2 of 4, at position 1, 3"):
         ah.normal_means([1, 2, 3, 4], sigma=[1, bad, 1, bad])
+
+
+@pytest.mark.parametrize("extreme", [1e-16, 1e16])
+def test_errors_beyond_the_range_are_located(extreme, no_stan):
+    with pytest.raises(ValueError, match="sigma.*set them to NaN.*1 of 4, at position 2"):
+        ah.normal_means([1, 2, 3, 4], sigma=[1, 2, extreme, 1], df=4)
+
+
+@pytest.mark.parametrize(
+    ("prior", "sd"),
+    [
+        ("anhib", np.nan),
+        ("horseshoe", np.nan),
+        (ah.SpikeAndSlab(nu=2, inclusion=0.5, tau=1), np.nan),
+        (ah.SpikeAndSlab(nu=6, inclusion=0.5, tau=2), 3**0.5),
+        (ah.Laplace(tau=2), 8**0.5),
+    ],
+    ids=str,
+)
+def test_a_missing_rows_sd_is_the_priors_or_is_missing(prior, sd, sparse):
+    idata = ah.normal_means([np.nan, *sparse], prior, 1, seed=1, keep_draws=False)
+    for table in (ah.estimates(idata), ah.predict(idata, [np.nan, 1])):
+        assert table["sd"][0] == pytest.approx(sd, rel=0.01, nan_ok=True)
+        assert table.drop(columns="sd").notna().all(axis=None) and table["sd"][1:].notna().all()
 
 
 def test_standard_errors_of_the_wrong_length(no_stan):

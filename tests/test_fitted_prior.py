@@ -4,7 +4,7 @@ import arviz
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import assert_healthy
+from conftest import assert_healthy, exhaustive
 from scipy import special, stats
 
 import anhib_stan as ah
@@ -59,7 +59,7 @@ def test_predict_repeats_the_fit_and_leaves_far_values_alone(prior, sparse, rng)
         ah.predict(idata, [1.0], sigmas=1)
 
 
-@pytest.mark.parametrize("n", [100, 8000])
+@pytest.mark.parametrize("n", [exhaustive(100), 8000])
 def test_replicas_look_like_the_data(n, rng):
     x = 50 + 2 * (6 * (rng.random(n) < 0.2) + rng.standard_normal(n))
     replicas = ah.normal_means(x, "nonparametric", 2, 50, seed=1)["posterior_predictive"]["x"]
@@ -75,7 +75,7 @@ def test_a_comparison_predicts_and_selects(sparse, plain):
     assert list(np.flatnonzero(ah.select(found, threshold=2))) == list(range(10))
     assert list(np.flatnonzero(ah.select(found, "shrinkage"))) == list(range(10))
 
-    found = ah.compare(*plain, priors=["horseshoe", "laplace"], seed=1)
+    found = ah.compare(*plain, priors={"learned": "anhib", "tight": ah.ANHIB(tau=0.01)}, seed=1)
     found.table["weight"] = [0.3, 0.7]
     each = [ah.predict(found.fits[name], plain[0]) for name in found.table.index]
     expected = 0.3 * each[0] + 0.7 * each[1]
@@ -99,7 +99,9 @@ def test_one_gross_typo_does_not_level_the_stacking_weights(rng):
     y = X @ [3, -2] + rng.standard_normal(1500)
     y[7] = 300
     priors = {"right": "horseshoe", "too tight": ah.Laplace(tau=1e-4)}
-    assert ah.compare(X, y, priors=priors, seed=1).table.loc["right", "weight"] > 0.9
+    assert (
+        ah.compare(X, y, priors=priors, sampler="gibbs", seed=1).table.loc["right", "weight"] > 0.9
+    )
 
 
 def test_nonparametric_matches_importance_sampling_from_its_prior(rng):
@@ -107,9 +109,10 @@ def test_nonparametric_matches_importance_sampling_from_its_prior(rng):
     idata = ah.normal_means(x, "nonparametric", se, seed=1)
     assert_healthy(idata)
     location, variance = (idata["mixture"][name].values[0, 0] for name in ("location", "variance"))
-    inclusion = rng.beta(1, 10, (400_000, 1))
-    shares = special.softmax(4 * rng.standard_normal((400_000, len(location) - 1)), axis=1)
-    weight = np.hstack([1 - inclusion, inclusion * shares])
+    rest = rng.beta(1, 10, (400_000, 1))
+    bulk = rng.multinomial(1, [0.5, *[0.1] * 5], 400_000)
+    shares = special.softmax(4 * rng.standard_normal((400_000, len(location) - 6)), axis=1)
+    weight = np.hstack([(1 - rest) * bulk, rest * shares])
     total = variance + se[:, None] ** 2
     likelihood = stats.norm.pdf(x[:, None], location, np.sqrt(total))
     marginal = weight @ likelihood.T

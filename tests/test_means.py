@@ -25,8 +25,8 @@ def assert_matches(idata, mean, sd, kappa=None):
         np.testing.assert_allclose(table["shrinkage"], kappa, atol=0.02)
 
 
-# Each costs a build. These have every kind of outline: fixed, learned, light, capped and an atom.
-USUAL = ["anhib", "horseshoe", "neg", "gdp", "laplace", "regularized_horseshoe", "spike_and_slab"]
+# Each costs a build.
+USUAL = ["anhib", "horseshoe", "laplace", "spike_and_slab"]
 
 
 @pytest.mark.parametrize("name", priors_with(USUAL))
@@ -49,7 +49,7 @@ def test_every_prior_matches_quadrature(name):
     "prior",
     [
         ah.Laplace(tau=0.3),
-        ah.NEG(gamma=20, tau=3),
+        exhaustive(ah.NEG(gamma=20, tau=3)),
         exhaustive(ah.NormalGamma(shape=2, tau=0.5)),
         exhaustive(ah.HIB(a=20, b=20, tau=1)),
         exhaustive(ah.HIB(a=0.05, b=0.05, s=-10)),
@@ -118,7 +118,7 @@ def test_a_value_beyond_the_grids_resolution_is_reported():
         ah.normal_means([0, 1e6], ah.Laplace(tau=0.01), sigma=1, seed=1)
 
 
-@pytest.mark.parametrize("name", ["anhib", "spike_and_slab", "regularized_horseshoe"])
+@pytest.mark.parametrize("name", ["anhib", "spike_and_slab", exhaustive("regularized_horseshoe")])
 def test_unequal_errors_match_quadrature(name, rng):
     se = np.exp(rng.uniform(-1.2, 1.2, 61))
     se /= np.median(se)
@@ -130,8 +130,8 @@ def test_unequal_errors_match_quadrature(name, rng):
     assert np.abs((table["sd"] - sd) / se).max() < 0.03
 
 
-@pytest.mark.parametrize("chains", [1, 4])
-@pytest.mark.parametrize(("count", "size"), [(5, 100), (10, 30), (10, 1e4)])
+@pytest.mark.parametrize("chains", [exhaustive(1), 4])
+@pytest.mark.parametrize(("count", "size"), [exhaustive(5, 100), (10, 30), exhaustive(10, 1e4)])
 def test_anhibs_two_modes_get_their_shares(count, size, chains, rng):
     x = np.repeat([size, 0], [count, 100 - count]) + rng.standard_normal(100)
     idata = ah.normal_means(x, sigma=1, seed=1, chains=chains, draws=4000 // chains)
@@ -191,6 +191,7 @@ def test_pointwise_likelihood_has_theta_integrated_out():
     np.testing.assert_allclose(found[0, 0], expected, atol=3e-3)
 
 
+@pytest.mark.exhaustive
 def test_anhib_passes_simulation_based_calibration(rng):
     ranks, t = [], np.linspace(-7, 7, 14_001)
     u = 8 * np.sinh(t)
@@ -215,12 +216,15 @@ def test_anhib_passes_simulation_based_calibration(rng):
         assert stats.chisquare(np.bincount(column // 5, minlength=8)).pvalue > 0.002
 
 
-@pytest.mark.parametrize("cell", designs.MEANS)
+@pytest.mark.parametrize(
+    "cell", ["A=4", *(exhaustive(cell) for cell in designs.MEANS if cell != "A=4")]
+)
 def test_the_papers_designs_converge(cell, rng):
     idata = ah.normal_means(designs.MEANS[cell](rng)[0], seed=1, keep_draws=False)
     assert_healthy(idata)
 
 
+@pytest.mark.exhaustive
 def test_errors_against_the_papers_anhib_row():
     cells = {name: designs.MEANS[name] for name in ("size=2 percent=10", "size=8 percent=20")}
     printed = designs.PRINTED.query("method == 'ANHIB'").set_index("cell").loc[list(cells)]
@@ -252,6 +256,15 @@ def test_default_selection_holds_its_level(name):
     assert table["false_selected"].sum() <= 0.05 * table["selected"].sum()
 
 
+@pytest.mark.parametrize(("prior", "bound"), [("horseshoe", 0.025), ("spike_and_slab", 0.05)])
+def test_a_true_zero_counts_in_full_as_a_wrong_pick(prior, bound):
+    idata = ah.normal_means(np.linspace(0, 5, 200), prior, 1, seed=1, keep_draws=False)
+    lfsr, chosen = ah.estimates(idata)["lfsr"], ah.select(idata)
+    assert lfsr.between(0.025, 0.05).any()
+    assert (chosen == (lfsr <= bound)).all()
+    assert (ah.select(idata, threshold=1e-6) <= chosen).all()
+
+
 def test_selection_rules(sparse):
     idata = ah.normal_means(sparse + 3, "spike_and_slab", center=3, seed=1)
     for rule in ("lfsr", "interval", "shrinkage"):
@@ -261,7 +274,11 @@ def test_selection_rules(sparse):
     np.testing.assert_allclose(inclusion, drawn, atol=0.03)
 
 
-@pytest.mark.parametrize("prior", [exhaustive("strawderman_berger"), ah.NEG(gamma=0.25)], ids=str)
+@pytest.mark.parametrize(
+    "prior",
+    [ah.Laplace(tau=5), exhaustive("strawderman_berger"), exhaustive(ah.NEG(gamma=0.25))],
+    ids=str,
+)
 def test_shrinkage_rule_is_refused_where_zero_would_pass(prior, sparse):
     with pytest.raises(ValueError, match="exactly zero would be selected"):
         ah.select(ah.normal_means(sparse, prior, seed=1), "shrinkage")

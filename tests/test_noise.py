@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from conftest import public
+from conftest import exhaustive, public
 from scipy import stats
 
 from anhib_stan.means.location_scale import find_location_scale
@@ -22,7 +22,7 @@ def test_the_noise_levels_uncertainty_is_calibrated(n, rng):
     assert np.mean([abs(np.log(sigma)) < 2.6 * log_sd for sigma, log_sd in found]) >= 0.9
 
 
-@pytest.mark.parametrize("share", [0.01, 0.03, 0.07, 0.2])
+@pytest.mark.parametrize("share", [exhaustive(0.01), 0.03, exhaustive(0.07), 0.2])
 def test_the_noise_level_of_very_many_values(share, rng):
     x = 6 * (rng.random(3_000_000) < share) + rng.standard_normal(3_000_000)
     assert estimate_noise(x).sigma == pytest.approx(1, abs=0.02)
@@ -44,7 +44,7 @@ def test_a_null_at_the_centre_is_not_reported(rng, caplog):
     assert "center='estimate'" not in caplog.text
 
 
-@pytest.mark.parametrize("n", [12, 60, 600])
+@pytest.mark.parametrize("n", [12, exhaustive(60), exhaustive(600)])
 def test_the_noise_level_is_smooth_in_the_centre_and_in_a_value(n, rng):
     x = 4 * (np.arange(n) < n / 5) + rng.standard_normal(n)
     steps = np.arange(-0.6, 0.6, 0.02)

@@ -45,7 +45,7 @@ def test_coefficients_keep_labels_as_text(plain):
     X = plain[0].rename(columns={"a": r"cost in $\bad{ and $", "b": "long " * 30 + "end"})
     fits = {
         name: ah.regression(X, plain[1], seed=1, prior=prior)
-        for name, prior in {"_$x^$": "horseshoe", "two": "laplace"}.items()
+        for name, prior in {"_$x^$": "anhib", "two": ah.ANHIB(tau=1)}.items()
     }
     ax = ah.plot_coefficients(fits, most=2)
     first, second = (label.get_text() for label in ax.get_yticklabels())
@@ -54,6 +54,15 @@ def test_coefficients_keep_labels_as_text(plain):
     assert [text.get_text() for text in ax.get_legend().get_texts()][:2] == list(fits)
 
 
+def test_anhibs_curves():
+    kappa, density = ah.plot_prior(ah.ANHIB(tau=1), "kappa").lines[0].get_data()
+    # At tau = 1, the hyperprior treats a and b alike.
+    np.testing.assert_allclose(density, density[::-1], rtol=0.15)
+    assert kappa[density.argmin()] == pytest.approx(0.5, abs=0.1)
+    assert ah.plot_shrinkage("anhib").lines[0].get_ydata()[-1] == pytest.approx(7.8, abs=0.1)
+
+
+@pytest.mark.exhaustive
 def test_priors():
     priors = [ah.Horseshoe(tau=1), ah.Laplace(tau=1)]
     theta, density = ah.plot_prior(priors).lines[1].get_data()

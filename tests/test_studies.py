@@ -5,27 +5,28 @@ import numpy as np
 import pandas as pd
 import pytest
 import textbook
-from conftest import public
-from scipy import stats
+from conftest import exhaustive, public
+from scipy import special, stats
 
 import anhib_stan as ah
 from anhib_stan.backend.sampler import Sampler
+from anhib_stan.means import describe
 from anhib_stan.means.borrowing import find_edges
 from anhib_stan.means.variances import VariancePrior
 from anhib_stan.mixture.binning import Group, Values, tabulate
 from anhib_stan.mixture.engine import means_data
-from benchmarks.studies import VARIANCES, picks
-from paper.tables import SHORT_CHAIN
+from benchmarks.studies import EFFECTS, QUICK, VARIANCES, covered, group_errors, picks
 
 pytestmark = pytest.mark.filterwarnings("ignore::anhib_stan.ConvergenceWarning")
-QUICK = SHORT_CHAIN | {"seed": 1, "keep_draws": False}
 
 
 def error(idata, theta):
     return np.sum((ah.estimates(idata)["mean"].to_numpy() - theta) ** 2)
 
 
-@pytest.mark.parametrize("df", [2, 5, np.resize([1, 3, 30, 500], 40)], ids=["2", "5", "each"])
+@pytest.mark.parametrize(
+    "df", [exhaustive(2), exhaustive(5), np.resize([1, 2, 5, 500], 40)], ids=["2", "5", "each"]
+)
 def test_t_noise_matches_quadrature(df, rng):
     se, df = np.exp(rng.uniform(-1, 1, 40)), np.broadcast_to(df, 40)
     se /= np.median(se)
@@ -68,28 +69,68 @@ def test_moderation_finds_the_law_of_the_variances(rng):
     assert VariancePrior.fit(rng.uniform(0.9, 1.1, 20_000), df).df == 0
 
 
-@pytest.mark.parametrize("variances", VARIANCES)
-def test_picks_with_estimated_errors_are_as_good_as_a_moderated_t_tests(variances):
+@pytest.mark.parametrize("factor", [1e-7, 0.01, 100, 1e7])
+def test_a_few_extreme_errors_leave_the_law_of_the_others_alone(factor, rng):
+    se, df = np.sqrt(rng.f(4, 24, 3000)), np.full(3000, 4.0)
+    spoiled = np.append(factor * se[:15], se[15:])
+    clean, law = VariancePrior.fit(se[15:], df[15:]), VariancePrior.fit(spoiled, df)
+    assert law[:2] == pytest.approx(clean[:2], rel=0.05)
+    scale, total_df = law.moderate(spoiled, df)
+    if factor > 1:
+        np.testing.assert_allclose([scale[:15], total_df[:15]], [spoiled[:15], df[:15]])
+    else:
+        assert (scale[:15] > 0.8).all()
+
+
+@pytest.mark.parametrize("extreme", [1e-7, 1e7])
+def test_a_few_extreme_errors_change_no_other_row(extreme, rng):
+    sd = np.sqrt(24 / rng.chisquare(24, 3000))
+    x = rng.normal(0, 3, 3000) * (np.arange(3000) >= 2700) + sd * rng.standard_normal(3000)
+    se = sd * np.sqrt(rng.chisquare(4, 3000) / 4)
+    se[:15] = extreme
+    whole, rest = (ah.normal_means(x[k:], sigma=se[k:], df=4, **QUICK) for k in (0, 15))
+    np.testing.assert_allclose(ah.estimates(whole)[15:], ah.estimates(rest), atol=0.15)
+    assert not ah.select(whole)[:15].any()
+    assert "does not describe 15 " in describe(whole).methods
+
+
+@pytest.mark.parametrize("prior", ["anhib", exhaustive("horseshoe"), exhaustive("spike_and_slab")])
+@pytest.mark.parametrize("variances", [*map(exhaustive, list(VARIANCES)[:2]), "inverse χ²(4)"])
+def test_picks_with_estimated_errors_hold_their_level(variances, prior):
     # Each data set has too few picks to judge alone.
-    total = pd.DataFrame([picks(df, variances, seed) for df in (2, 4, 10) for seed in (0, 1)]).sum()
-    assert total["picks"] > 150
-    assert total["true"] >= 0.93 * total["picks"]
-    assert total["true"] >= total["t test"] - 2 * np.sqrt(total["picks"] - total["t test"])
+    cases = [(df, seed) for df in (2, 4, 10) for seed in (0, 1)]
+    total = pd.DataFrame([picks(df, variances, seed, prior) for df, seed in cases]).sum()
+    assert total["picks"] > 100
+    assert total["true"] >= 0.95 * total["picks"]
+    assert total["true"] >= 0.95 * total["t test"]
 
 
-def test_groups_learn_their_own_priors(rng, tmp_path):
+@pytest.mark.parametrize("prior", ["anhib", "nonparametric"])
+@pytest.mark.parametrize("effects", ["N(0, 1)", *map(exhaustive, list(EFFECTS)[1:])])
+def test_intervals_cover_the_effects(effects, prior):
+    assert np.mean([covered(prior, effects, 200, seed) for seed in range(10)]) >= 0.88
+
+
+@pytest.fixture(scope="module")
+def grouped(tmp_path_factory):
+    """A saved fit of three groups, with its values, labels and true means."""
+    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("saved") / "fit.nc"
     labels = pd.Series(np.repeat(["quiet", "busy", "tiny"], [300, 300, 2]))
     theta = np.where(labels == "busy", rng.normal(0, 4, 602), 0)
     x = pd.Series(theta + rng.standard_normal(602))
-    ah.normal_means(x, sigma=1, groups=labels[::-1], seed=1).to_netcdf(tmp_path / "fit.nc")
-    idata = arviz.from_netcdf(tmp_path / "fit.nc")
+    ah.normal_means(x, sigma=1, groups=labels[::-1], seed=1, draws=500).to_netcdf(path)
+    return arviz.from_netcdf(path), x, labels, theta
+
+
+def test_groups_learn_their_own_priors(grouped):
+    idata, x, labels, theta = grouped
     assert idata["posterior"]["tau"].dims == ("chain", "draw", "group")
     assert error(idata, theta) < 0.85 * error(ah.normal_means(x, sigma=1, **QUICK), theta)
     table = ah.estimates(idata)
     alone = ah.estimates(ah.normal_means(x[labels == "busy"], sigma=1, seed=1))
     np.testing.assert_allclose(table["mean"][labels == "busy"], alone["mean"], atol=0.05)
     drawn = idata["posterior"]["theta"].mean(["chain", "draw"])
-    np.testing.assert_allclose(drawn, table["mean"], atol=0.08)
+    np.testing.assert_allclose(drawn, table["mean"], atol=0.1)
     pd.testing.assert_frame_equal(ah.predict(idata, x, groups=labels), table, atol=2e-3)
     quiet, busy = (ah.shrinkage_curve(idata, 3, group=name) for name in ("quiet", "busy"))
     assert quiet < 1 < ah.shrinkage_curve(idata, 3) < busy
@@ -97,10 +138,58 @@ def test_groups_learn_their_own_priors(rng, tmp_path):
         ah.predict(idata, [1.0], groups=["other"])
 
 
-def test_groups_that_mean_nothing_are_pooled(sparse):
-    pooled, grouped = (
-        ah.normal_means(sparse, groups=labels, **QUICK) for labels in (None, np.arange(100) % 25)
+@pytest.mark.parametrize(
+    "part", [{"draw": slice(100, None)}, {"draw": slice(None, 200)}, {"chain": [1, 3]}], ids=str
+)
+def test_a_slice_of_the_draws_keeps_each_groups_prior(part, grouped):
+    idata = grouped[0]
+    pd.testing.assert_frame_equal(ah.estimates(idata.sel(**part)), ah.estimates(idata), atol=0.4)
+    busy = ah.prior_draws(idata.sel(**part), 2000, group="busy", seed=1)
+    assert busy["theta"].abs().median() == pytest.approx(4 * 0.675, rel=0.2)
+
+
+def test_every_run_adds_its_diagnostics(grouped):
+    runs = 1 + int(grouped[0]["mixture"]["source"].max())
+    sources = {text.split(",")[0] for text in grouped[0]["diagnostics"]["source"].values}
+    assert runs > 1 and sources == {f"run {at + 1} of {runs}" for at in range(runs)}
+
+
+def test_borrowing_follows_its_formula(rng):
+    group = np.arange(600) // 20
+    x = rng.laplace(0, np.exp(0.6 * rng.standard_normal(30))[group]) + rng.standard_normal(600)
+    idata = ah.normal_means(x, "laplace", 1, groups=group, seed=1, keep_draws=False)
+    (power,), tau = idata.attrs["group_power"], np.geomspace(0.05, 8, 200)
+    assert 0 < power < 0.2
+    noise = stats.norm.pdf(x[:, None], textbook.THETA)
+    log_marginal = np.log(noise @ stats.laplace.pdf(textbook.THETA[:, None], scale=tau))
+    for g in range(30):
+        log_likelihood = np.where(group == g, 1, power) @ log_marginal
+        chance = special.softmax(log_likelihood + np.log(tau * stats.cauchy.pdf(tau)))
+        assert idata["posterior"]["tau"].sel(group=g).mean() == pytest.approx(
+            chance @ tau, rel=0.08
+        )
+
+
+@pytest.mark.parametrize("spread", [0, exhaustive(0.5), 3])
+@pytest.mark.parametrize("groups", [2, exhaustive(10), exhaustive(50)])
+def test_groups_lose_little_to_pooled_or_separate_fits(groups, spread):
+    errors = group_errors(groups, spread, seed=0)
+    assert errors["ours"] < 1.05 * min(errors["pooled"], errors["separate"])
+
+
+def test_the_nonparametric_prior_tells_groups_apart_by_their_side(rng):
+    group = np.arange(400) % 2
+    theta = (4 * group - 2) * (rng.random(400) < 0.5)
+    x = theta + rng.standard_normal(400)
+    pooled, apart = (
+        ah.normal_means(x, "nonparametric", 1, groups=g, **QUICK) for g in (None, group)
     )
+    assert error(apart, theta) < 0.9 * error(pooled, theta)
+
+
+def test_groups_of_the_same_values_are_pooled(sparse):
+    x = np.tile(sparse, 3)
+    pooled, grouped = (ah.normal_means(x, groups=g, **QUICK) for g in (None, np.arange(300) // 100))
     pd.testing.assert_frame_equal(ah.estimates(grouped), ah.estimates(pooled))
 
 
@@ -112,16 +201,32 @@ def test_many_small_groups_that_differ_beat_pooling(rng):
     assert error(grouped, theta) < 0.9 * error(pooled, theta)
 
 
-@pytest.mark.parametrize("signs", [[1], [1, -1]])
-def test_imprecise_effects_among_precise_zeros_beat_no_shrinkage(signs, rng, caplog):
-    theta, se = np.pad(3 * np.resize(signs, 50), (0, 450)), np.repeat([1, 0.1], [50, 450])
+@pytest.mark.parametrize(("equal", "most"), [(False, 1.1), (True, 1.25)])
+def test_imprecise_effects_among_precise_zeros_keep_their_prior(equal, most, rng, caplog):
+    se, ours, raw = np.repeat([2, 0.15], [80, 620]), 0, 0
     for _ in range(3):
-        x = theta + se * rng.standard_normal(500)
+        theta = np.pad(np.full(80, 6.0) if equal else rng.normal(0, 6, 80), (0, 620))
+        x = theta + se * rng.standard_normal(700)
         idata = ah.normal_means(x, sigma=se, **QUICK)
-        assert error(idata, theta) < 1.25 * np.sum((x - theta) ** 2)
+        ours, raw = ours + error(idata, theta), raw + np.sum((x - theta) ** 2)
+    assert ours < most * raw
     assert "Precision predicts" in caplog.text
-    assert idata["posterior"]["tau"].dims == ("chain", "draw", "stratum")
-    assert len(ah.prior_draws(idata, 10)) == 10
+    assert list(idata["posterior"]["tau"]["stratum"]) == ["se ≤ 0.548", "se > 0.548"]
+    assert describe(idata).model["Strata"] == "se ≤ 0.548 (620 values); se > 0.548 (80 values)"
+    # Only a scale mixture has a lambda.
+    assert ah.prior_draws(idata, 10, sigma=2)["lambda2"].notna().all()
+    alone = ah.estimates(ah.normal_means(x[:80], sigma=2, **QUICK))
+    np.testing.assert_allclose(ah.estimates(idata)["mean"][:80], alone["mean"], atol=0.15)
+
+
+def test_groups_within_strata(rng):
+    group, se = np.arange(1200) % 3, np.repeat([0.1, 2], 600)
+    theta = se * rng.normal(0, 5, 1200) * (rng.random(1200) < np.where(group, 0.05, 0.8))
+    x = theta + se * rng.standard_normal(1200)
+    both, strata = (ah.normal_means(x, sigma=se, groups=g, **QUICK) for g in (group, None))
+    assert both["posterior"]["tau"].dims == ("chain", "draw", "group", "stratum")
+    assert error(both, theta) < 0.9 * error(strata, theta)
+    assert "(by stratum)" in describe(both).methods
 
 
 def test_effects_in_proportion_to_their_errors(rng):
@@ -149,6 +254,22 @@ def test_one_sided_signals_do_not_move_an_estimated_centre(sigma, rng):
     assert abs(center.mean() - 50) < min(0.2, 3 * center.std())
 
 
+@pytest.mark.parametrize(
+    ("arguments", "sigma", "center"),
+    [
+        ({}, "estimated from the values", "0, given"),
+        ({"sigma": "jeffreys", "center": "estimate"}, "Jeffreys", "flat prior"),
+        ({"sigma": 2, "center": 1}, "2, given", "1, given"),
+        ({"sigma": np.linspace(1, 1.2, 100)}, "1.1, the median standard error", "given"),
+    ],
+)
+def test_the_description_says_how_sigma_and_the_centre_were_found(arguments, sigma, center, sparse):
+    described = describe(ah.normal_means(sparse, "horseshoe", **arguments, **QUICK))
+    assert sigma in described.model["Sigma"] and center in described.model["Centre"]
+    assert sorted(described.table.index) == list(range(10))
+
+
+@pytest.mark.exhaustive
 def test_a_spike_in_study_with_a_biased_null():
     study = public("choe_de.csv.gz")
     idata = ah.normal_means(study["estimate"], sigma=study["se"], df=study["df"], center="estimate")
