@@ -84,7 +84,7 @@ def coverage() -> list[pd.DataFrame]:
     return [pd.DataFrame(rows).round(3)]
 
 
-def group_errors(groups: int, spread: float, seed: int, apart: bool = True) -> dict[str, float]:
+def group_errors(groups: int, spread: float, seed: int) -> dict[str, float]:
     """Squared errors for 2,000 means, whose groups differ in their share of N(0, 3^2) signals.
 
     The log odds of a signal are -1.5, plus `spread` times evenly spaced normal quantiles.
@@ -99,6 +99,8 @@ def group_errors(groups: int, spread: float, seed: int, apart: bool = True) -> d
         table = ah.estimates(ah.normal_means(x[at], sigma=1, groups=labels, **QUICK))
         return float(np.sum((table["mean"] - theta[at]) ** 2))
 
+    # Fits of four values each take long, and are far behind unless the groups differ much.
+    apart = groups < 500 or spread > 1
     separate = sum(error(group == g) for g in range(groups)) if apart else np.nan
     return {"ours": error(group >= 0, group), "pooled": error(group >= 0), "separate": separate}
 

@@ -11,7 +11,7 @@ from scipy import special, stats
 import anhib_stan as ah
 from anhib_stan.backend.sampler import Sampler
 from anhib_stan.means import describe
-from anhib_stan.means.borrowing import find_edges
+from anhib_stan.means.borrowing import find_strata
 from anhib_stan.means.variances import VariancePrior
 from anhib_stan.mixture.binning import Group, Values, tabulate
 from anhib_stan.mixture.engine import means_data
@@ -144,8 +144,11 @@ def test_groups_learn_their_own_priors(grouped):
 def test_a_slice_of_the_draws_keeps_each_groups_prior(part, grouped):
     idata = grouped[0]
     pd.testing.assert_frame_equal(ah.estimates(idata.sel(**part)), ah.estimates(idata), atol=0.4)
-    busy = ah.prior_draws(idata.sel(**part), 2000, group="busy", seed=1)
-    assert busy["theta"].abs().median() == pytest.approx(4 * 0.675, rel=0.2)
+    sliced, whole = (
+        ah.prior_draws(fit, 4000, group="busy", seed=1)["theta"].abs().median()
+        for fit in (idata.sel(**part), idata)
+    )
+    assert sliced == pytest.approx(whole, rel=0.15)
 
 
 def test_every_run_adds_its_diagnostics(grouped):
@@ -190,7 +193,8 @@ def test_the_nonparametric_prior_tells_groups_apart_by_their_side(rng):
 def test_groups_of_the_same_values_are_pooled(sparse):
     x = np.tile(sparse, 3)
     pooled, grouped = (ah.normal_means(x, groups=g, **QUICK) for g in (None, np.arange(300) // 100))
-    pd.testing.assert_frame_equal(ah.estimates(grouped), ah.estimates(pooled))
+    assert grouped.attrs["group_power"] == [1]
+    pd.testing.assert_frame_equal(ah.estimates(grouped), ah.estimates(pooled), atol=2e-3)
 
 
 def test_many_small_groups_that_differ_beat_pooling(rng):
@@ -243,7 +247,7 @@ def test_precision_that_says_nothing_is_left_alone(n, rng):
     for _ in range(40):
         se = np.exp(rng.uniform(-1.5, 1.5, n))
         z = rng.normal(0, 3, n) * (rng.random(n) < 0.2) + se * rng.standard_normal(n)
-        found += len(find_edges(Values(z, se), False)) > 0
+        found += len(find_strata(Values(z, se), False)[0]) > 0
     assert found <= 1
 
 

@@ -82,5 +82,6 @@ def _borrowing(kind: str, powers: float | np.ndarray) -> str:
     listed = ", ".join(f"{power:.2g}" for power in np.atleast_1d(powers))
     return (
         f"Each {kind} borrows the likelihood of the others to the power {listed}"
-        f"{' (by stratum)' * (np.size(powers) > 1)}, which predicts best; 1 would pool them."
+        f"{' (by stratum)' * (np.size(powers) > 1)}, which has the least estimated error. "
+        "A power of 1 pools them."
     )

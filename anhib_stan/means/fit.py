@@ -14,7 +14,7 @@ from ..mixture.noise import even_normals
 from ..mixture.normals import Mixture
 from ..priors import Prior, Problem, as_prior
 from ..result import Result, keeps_draws, make_result
-from .borrowing import find_edges
+from .borrowing import find_strata
 from .data import Data, read_data
 from .fitted import Fitted, Units
 from .location_scale import LocationScale, find_location_scale
@@ -85,7 +85,9 @@ def normal_means(
     values, member = units.values(data).take(data.seen), member[data.seen]
     check_reach(values.z)
     signed = not prior.scale_mixture
-    edges = find_edges(values, signed) if bands and prior.learned else np.empty(0)
+    edges, power = np.empty(0), 1.0
+    if bands and prior.learned and values.se is not None:
+        edges, power = find_strata(values, signed)
     stratum = np.searchsorted(edges, values.errors)
     counts = np.zeros((1 if group_labels is None else len(group_labels), len(edges) + 1), int)
     np.add.at(counts, (member, stratum), 1)
@@ -108,7 +110,7 @@ def normal_means(
         return run, mixture
 
     rng = sampler.rng()
-    drawn = sample_subgroups(sample, values, member, stratum, counts, signed, rng, progress)
+    drawn = sample_subgroups(sample, values, member, stratum, counts, power, signed, rng, progress)
     scale, shift = drawn.mixtures[0].scale, drawn.mixtures[0].shift
     # What NUTS did not sample is drawn apart from the prior, whose peak would soak up the noise.
     if found.log_unit_sd:
@@ -134,14 +136,14 @@ def normal_means(
     if df is not None:
         attrs |= {f"se_prior_{name}": value for name, value in units.variances._asdict().items()}
     if len(edges):
-        attrs["strata_power"] = drawn.powers[0]
+        attrs["strata_power"] = power
         log.getChild("noise").warning(
             "Precision predicts the size of the effects, so these strata get their own "
             "hyperparameters: %s. Pass bands=False for one set of them.",
             ", ".join(fitted.strata),
         )
     if groups is not None:
-        attrs["group_power"] = drawn.powers[1:]
+        attrs["group_power"] = drawn.powers
     return make_result("means", prior, sampler, drawn.one_run(), stored, coords, **attrs)
 
 

@@ -34,7 +34,7 @@ class Subgroups(NamedTuple):
     # Axes (group, stratum), and (draw, group, stratum).
     source: np.ndarray
     rows: np.ndarray
-    # The power among the strata, and then among the groups of each.
+    # The power among the groups of each stratum.
     powers: list[float]
 
     def draws_of(self, name: str) -> np.ndarray:
@@ -62,6 +62,7 @@ def sample_subgroups(
     group: np.ndarray,
     stratum: np.ndarray,
     counts: np.ndarray,
+    strata_power: float,
     signed: bool,
     rng: np.random.Generator,
     progress: bool,
@@ -70,8 +71,8 @@ def sample_subgroups(
     if counts.size == 1:
         run, mixture = sample(Group(values.z, values.se, 1.0, values.df))
         every = np.arange(len(mixture))[:, None, None]
-        return Subgroups([run], [mixture], np.zeros((1, 1), np.int32), every, [1.0, 1.0])
-    runs, mixtures, powers = [], [], [find_power(values, stratum, signed)]
+        return Subgroups([run], [mixture], np.zeros((1, 1), np.int32), every, [1.0])
+    runs, mixtures, powers = [], [], []
     source, rows = np.empty(counts.shape, np.int32), {}
 
     def add_run(own: np.ndarray, weight: np.ndarray, unit: float) -> int:
@@ -85,7 +86,7 @@ def sample_subgroups(
         inside = stratum == s
         unit = float(np.median(values.errors[inside]))
         powers.append(power := find_power(values.take(inside), group[inside], signed))
-        borrowed, shared = power * np.where(inside, 1, powers[0]), None
+        borrowed, shared = power * np.where(inside, 1, strata_power), None
         known = borrowed.sum() + _HYPERPRIOR_VALUES
         for g, size in enumerate(sizes):
             own, chosen = inside & (group == g), None
