@@ -12,6 +12,22 @@ Parameters = dict[str, Any]
 SigmaPrior = Callable[[float], float] | None
 
 
+class Marginal(abc.ABC):
+    """A likelihood with its parameters integrated out, which ties the rows together."""
+
+    @abc.abstractmethod
+    def log_likelihood(self, linear: np.ndarray) -> float: ...
+
+    @abc.abstractmethod
+    def surrogate(
+        self, matrix: np.ndarray, draws: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The columns, response and weights of a Gaussian regression that is like it.
+
+        That has its slope and curvature, averaged over `draws` of the coefficients.
+        """
+
+
 class Likelihood(abc.ABC):
     """Row by row, as a function of the linear predictor without its offset."""
 
@@ -28,6 +44,10 @@ class Likelihood(abc.ABC):
     @property
     def augmentation(self) -> str | None:
         """The name of the weights that `augment` draws, if it can."""
+        return None
+
+    @property
+    def marginal(self) -> Marginal | None:
         return None
 
     @abc.abstractmethod
@@ -63,3 +83,8 @@ class Likelihood(abc.ABC):
     ) -> tuple[np.ndarray, np.ndarray]:
         """A response and random weights, given which the model is exactly Gaussian."""
         raise NotImplementedError
+
+
+def working_weight(slope: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    """The curvature, but not so near 0 that slope / weight would swamp the other rows' digits."""
+    return np.maximum(curvature, 1e-6 * np.abs(slope) + 1e-100)

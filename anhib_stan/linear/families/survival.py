@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..design.rows import Rows, require
-from ..likelihood import Likelihood, Parameters, SigmaPrior
+from ..likelihood import Likelihood, Marginal, Parameters, SigmaPrior, working_weight
 from .counts import LogLinear
 from .linked import Linked
 
@@ -26,9 +26,9 @@ class RiskSets:
         self.event_times = np.unique(time[self._events > 0])
         # How many of those times a row lives to see.
         self._seen = np.searchsorted(self.event_times, time, "right")
-        self._order = np.argsort(self._seen, kind="stable")
+        self.order = np.argsort(self._seen, kind="stable")
         numbers = np.arange(len(self.event_times))
-        self._first_row = np.searchsorted(self._seen[self._order], numbers + 1)
+        self._first_row = np.searchsorted(self._seen[self.order], numbers + 1)
         # The d events at one time give d terms, in which 0, 1/d, 2/d, ... of them have left.
         tied = self._by_time(self._events)
         terms = np.ceil(tied).astype(int)
@@ -53,7 +53,7 @@ class RiskSets:
 
     def _by_time(self, values: np.ndarray) -> np.ndarray:
         """Sums over the rows for which each event time is the last."""
-        return np.add.reduceat(values[..., self._order], self._first_row, axis=-1)
+        return np.add.reduceat(values[..., self.order], self._first_row, axis=-1)
 
     def _risks(self, linear: np.ndarray) -> np.ndarray:
         hazard = np.exp(np.clip(linear, -600, 600))
@@ -147,5 +147,42 @@ class _GivenBaseline(LogLinear):
     ) -> Parameters:
         return parameters | {"baseline": self.risk_sets.draw_exposure(linear + self.offset, rng)}
 
+    @property
+    def marginal(self) -> Marginal:
+        return _Partial(self)
+
+    def information(self, linear: np.ndarray, parameters: Parameters) -> np.ndarray:
+        """The expected number of events."""
+        return self._mean(linear, {"baseline": self.risk_sets.mean_exposure(linear + self.offset)})
+
     def _mean(self, linear: np.ndarray, parameters: Parameters) -> np.ndarray:
         return parameters["baseline"] * super()._mean(linear, parameters)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Partial(Marginal):
+    given: _GivenBaseline
+
+    def log_likelihood(self, linear: np.ndarray) -> float:
+        return float(self.given.risk_sets.log_partial_likelihood(linear + self.given.offset))
+
+    def surrogate(
+        self, matrix: np.ndarray, draws: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The Hessian sums the covariances of nested risk sets.
+
+        By Welford's recursion, that is a sum over the rows of the square of each one's distance
+        from the mean of those who outlive it. So those distances are the regression's rows.
+        """
+        given, order, center = self.given, self.given.risk_sets.order, draws.mean(axis=0)
+        expected = sum(given.information(matrix @ beta, {}) for beta in draws) / len(draws)
+        linear, matrix = matrix @ center, matrix[order]
+        hazard = (given.exposure * np.exp(np.maximum(linear - linear.max(), -600)))[order]
+        at_risk = np.cumsum(hazard[::-1])[::-1]
+        later = np.cumsum((hazard[:, None] * matrix)[:0:-1], axis=0)[::-1]
+        matrix[:-1] -= later / at_risk[1:, None]
+        matrix[-1] = 0
+        residual = (given.events - expected)[order]
+        slope = residual + hazard / at_risk * (np.cumsum(residual) - residual)
+        weight = working_weight(slope, expected[order] * np.append(at_risk[1:], 0) / at_risk)
+        return matrix, matrix @ center + slope / weight, weight

@@ -45,7 +45,7 @@ class Chain:
         self.forget()
 
     def follow(self, plan: Plan) -> None:
-        redesigned, self.plan = plan.design is not self.plan.design, plan
+        redesigned, self.plan, self._density = plan.design is not self.plan.design, plan, None
         if redesigned:
             self.fitted = plan.design.matrix @ self.state.beta
             self._set_rest()
@@ -115,7 +115,7 @@ class Chain:
 
     @property
     def _is_climbing(self) -> bool:
-        return self.plan.route == SURROGATE and self.plan.expansion is None
+        return self.plan.route == SURROGATE and not (self.plan.model or self.plan.expansion)
 
     def _move(
         self, model: WorkingModel, state: State, whole: np.ndarray, backward: bool = False
@@ -124,7 +124,7 @@ class Chain:
 
     def _move_the_rest(self) -> None:
         """The random intercepts and the family's parameters, on the true likelihood."""
-        if not (self.own or self.intercepts):
+        if self.plan.marginal or not (self.own or self.intercepts):
             return
         linear, self._density = self.linear, None
         if self.intercepts and self._has_moved:
@@ -155,19 +155,18 @@ class Chain:
         state = self._move(held, start, whole, backward=self.rng.random() < 0.5)
         fitted, after = self._fitted(held, state), state.residual + (model.response - held.response)
         expected = 0.5 * model.weight @ ((residual - after) * (residual + after))
-        if self._density is None:
-            self._density = self._log_density(self.fitted)
         density, gain = self._log_density(fitted), _GAIN * self.is_adapting
         if self._is_climbing:
             # Newton's method in a trust region, which takes any gain.
             expected, gain = min(expected, 0), _CLIMBING_GAIN
-        log_ratio = density - self._density - expected if self._has_moved else 0.0
+        log_ratio = density - self._present_density() - expected if self._has_moved else 0.0
         self.stride.note(step, log_ratio, gain)
         if log_ratio >= -self.rng.standard_exponential():
             self._accept(state, fitted, density)
         redraw_slab(model, self.tables, self.state, self.rng)
         # A surrogate that is seldom rejected has no tail to get stuck in.
         if self.rng.random() < 3 * self.stride.rejection:
+            self._stretch(model)
             self._steepen(model)
 
     def _surrogate(self) -> tuple[WorkingModel, np.ndarray]:
@@ -204,11 +203,18 @@ class Chain:
 
     def _log_density(self, fitted: np.ndarray) -> float:
         """The true likelihood, times the prior of any random intercepts."""
+        if self.plan.marginal:
+            return self.plan.marginal.log_likelihood(fitted)
         total = self._likelihood.log_density(self._linear(fitted), self.parameters).sum()
         if self.intercepts:
             standard = self._effects(fitted) / self.state.sigma[0]
             total -= 0.5 * self.intercepts.precisions @ standard**2
         return float(total)
+
+    def _present_density(self) -> float:
+        if self._density is None:
+            self._density = self._log_density(self.fitted)
+        return self._density
 
     def _accept(self, state: State, fitted: np.ndarray, density: float | None = None) -> None:
         self.state, self.fitted, self._density, self._has_moved = state, fitted, density, True
@@ -234,15 +240,15 @@ class Chain:
         return lambda sigma: -power * math.log(sigma) - 0.5 * squares / sigma**2
 
     def _stretch(self, model: WorkingModel) -> None:
-        """Move the hyperparameters without the weights, which hold them fast under separation."""
+        """Move the hyperparameters on the true likelihood, since weights hold them fast."""
         if len(self.tables.log_mass) == 1:
             return
         other = propose(model, self.tables, self.state, False, self.rng)
         if other.particle[0] != self.state.particle[0]:
             fitted = self._fitted(model, other)
-            log_ratio = self._log_density(fitted) - self._log_density(self.fitted)
-            if log_ratio > -self.rng.standard_exponential():
-                self._accept(other, fitted)
+            density = self._log_density(fitted)
+            if density - self._present_density() > -self.rng.standard_exponential():
+                self._accept(other, fitted, density)
 
     def _steepen(self, model: WorkingModel) -> None:
         """Scale the active coefficients together, on the true likelihood.

@@ -63,25 +63,32 @@ class Ensemble:
         seen = [pair for own in wait_for(working) for pair in own]
         return np.array([beta for beta, _ in seen]), np.array([uncapped for _, uncapped in seen])
 
-    def warm(self, iterations: int, *, climbing: bool = False, judge: bool = False) -> np.ndarray:
+    def warm(
+        self,
+        iterations: int,
+        *,
+        climbing: bool = False,
+        judge: bool = False,
+        earlier: np.ndarray | None = None,
+    ) -> np.ndarray:
         """Advance without keeping draws, and plan the next stage. Returns uncapped coefficients.
 
         While `climbing` no surrogate is fixed yet. With `judge`, one that did badly is given up.
+        `earlier` are further draws of the coefficients to take it over.
         """
         for chain in self.chains:
             chain.forget()
             chain.is_adapting = True
         beta, uncapped = self.advance(max(iterations, 1), 1, lambda *_: None)
-        plan, likelihood = self.plan, self.task.likelihood
+        plan = self.plan
         if plan.route == SURROGATE and judge and self.progress < _LEAST_PROGRESS:
-            route = likelihood and likelihood.augmentation
-            plan = dataclasses.replace(plan, route=route or SURROGATE)
+            plan = plan.given_weights()
         if plan.terms:
             weight = np.mean([chain.information() for chain in self.chains], axis=0)
             scales = [chain.intercepts.scales for chain in self.chains if chain.intercepts]
             plan = plan.recentered(weight, np.median(scales, axis=0))
         if plan.route == SURROGATE and not climbing:
-            plan = plan.expanded(beta)
+            plan = plan.expanded(beta if earlier is None else np.vstack([earlier, beta[::4]]))
         shortlist = tuning.shortlist(self.task, tallied_shrinkage(self.chains))
         self.plan = dataclasses.replace(plan, shortlist=shortlist)
         for chain in self.chains:

@@ -39,6 +39,9 @@ def move(
     With sigma known each move is reversible, and so is one round if a coin sets `backward`.
     """
     tries = min(_MOVES_PER_ROUND, round(_MOVES_PER_ITERATION / rounds_per_iteration(plan)))
+    if plan.task.likelihood and plan.task.shrunk > len(plan.task.response):
+        # There `Chain._stretch` does more for the hyperparameters than further moves would.
+        tries = 1
     tries = max(tries, 1) * (len(tables.log_mass) > 1)
 
     def jumps() -> None:

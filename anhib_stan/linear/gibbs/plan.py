@@ -4,8 +4,10 @@ import dataclasses
 from typing import Self
 
 import numpy as np
+import scipy.sparse
 
 from ..collinear import collinear_sets
+from ..likelihood import Marginal
 from ..task import Task, dense
 from .factors import Factor
 from .intercepts import Terms
@@ -28,8 +30,10 @@ class Plan:
     route: str
     # The working model, if it is the same in every iteration.
     model: WorkingModel | None
-    # Where the surrogate is taken. Without one, chains are still climbing to the posterior.
+    # Or else where the surrogate is taken. With neither, chains are still climbing.
     expansion: Expansion | None = None
+    # What the working model stands for, if that is not the task's likelihood row by row.
+    marginal: Marginal | None = None
 
     @classmethod
     def first(cls, task: Task) -> Self:
@@ -52,6 +56,11 @@ class Plan:
         shortlist = Shortlist(alone, np.full(task.shrunk, -1), np.empty((0, 0)))
         return cls(task, design, shortlist, factors, collinear_sets(task), terms, route, model)
 
+    def given_weights(self) -> Self:
+        """With the likelihood's random weights in place of the surrogate, if it has any."""
+        route = self.task.likelihood and self.task.likelihood.augmentation
+        return dataclasses.replace(self, route=route, model=None) if route else self
+
     def recentered(self, weight: np.ndarray, scales: np.ndarray) -> Self:
         """For rows with this information, and random intercepts with these scales."""
         assert self.terms
@@ -62,8 +71,13 @@ class Plan:
         """With the surrogate taken over these draws of the coefficients."""
         likelihood, n = self.task.likelihood, len(self.task.response)
         assert likelihood
-        mean, sd = Expansion.of(self.design.matrix, draws)
-        expansion, model = Expansion(mean[:n], np.asarray(sd)[:n]), None
-        if not (likelihood.start or self.terms):
-            model = self.design.lasting_model(*expansion.working_data(likelihood, {"sigma": 1.0}))
-        return dataclasses.replace(self, expansion=expansion, model=model)
+        matrix, marginal = self.design.matrix, likelihood.marginal
+        if marginal and not (self.terms or scipy.sparse.issparse(matrix)):
+            model = self.design.lasting_model(*marginal.surrogate(matrix, draws))
+            return dataclasses.replace(self, model=model, marginal=marginal)
+        mean, sd = Expansion.of(matrix, draws)
+        expansion = Expansion(mean[:n], np.asarray(sd)[:n])
+        if likelihood.start or self.terms:
+            return dataclasses.replace(self, expansion=expansion)
+        model = self.design.lasting_model(matrix, *expansion.working_data(likelihood, {"sigma": 1}))
+        return dataclasses.replace(self, model=model)

@@ -90,7 +90,8 @@ def _converge(
         record.keep(at, record.filled + step, hyperparameters.sample)
 
     while True:
-        hyperparameters.observe(ensemble.advance(record.length - record.filled, thin, keep)[1])
+        beta, uncapped = ensemble.advance(record.length - record.filled, thin, keep)
+        hyperparameters.observe(uncapped)
         last = 2 * thin > most
         found = record.diagnose(predictor, thorough=last) + hyperparameters.diagnose_coverage()
         checks = superseded(checks) + found
@@ -109,7 +110,7 @@ def _converge(
         thin *= 2
         # The hyperparameter sample's part of the error must fall too.
         hyperparameters.renew(1, growth=math.sqrt(thin))
-        ensemble.warm(sampler.warmup // 3, judge=True)
+        ensemble.warm(sampler.warmup // 3, judge=True, earlier=beta)
     means = {
         "kappa": record.shrinkage(sampler.rng(3)),
         "kappa_at_zero": hyperparameters.shrinkage_at_zero(),

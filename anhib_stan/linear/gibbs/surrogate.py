@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..likelihood import Likelihood, Parameters
+from ..likelihood import Likelihood, Parameters, working_weight
 from .state import WorkingModel
 
 # Gauss-Hermite's rule with three nodes.
@@ -43,9 +43,8 @@ class Expansion(NamedTuple):
         """
         center = self.mean + rest
         slopes, curvatures = likelihood.derivatives(center + self.sd * _NODES, parameters)
-        slope, curvature = _MASSES @ slopes, _MASSES @ curvatures
-        # Where the log likelihood is straight, the response would swamp all the others' digits.
-        weight = np.maximum(curvature, 1e-6 * np.abs(slope) + 1e-100)
+        slope = _MASSES @ slopes
+        weight = working_weight(slope, _MASSES @ curvatures)
         return center + slope / weight, weight
 
 

@@ -28,8 +28,7 @@ class Design:
             task.likelihood is not None
             and not scipy.sparse.issparse(matrix)
             and 0 < width <= min(n / 2, _WIDEST_REFACTORED)
-            # Cholesky's factor is quick, but loses twice the digits.
-            and np.linalg.cond(matrix.T @ matrix) < 1e8
+            and _suits_cholesky(matrix)
         )
         self._template = _template(task, n - len(task.response))
 
@@ -37,11 +36,12 @@ class Design:
         """On all rows."""
         return self._model(self.columns, response, weight)
 
-    def lasting_model(self, response: np.ndarray, weight: np.ndarray) -> WorkingModel:
-        """For use in many iterations, so on as few rows as can be."""
+    def lasting_model(self, matrix: Any, response: np.ndarray, weight: np.ndarray) -> WorkingModel:
+        """For use in many iterations, so on as few rows as can be. `matrix` is of like shape."""
         if not self._is_reducible:
-            return self.model(response, weight)
-        factor = triangular_factor(self.matrix, response, weight)
+            columns = self.columns if matrix is self.matrix else as_columns(matrix)
+            return self._model(columns, response, weight)
+        factor = triangular_factor(matrix, response, weight)
         return self._model(as_columns(factor[:, :-1]), factor[:, -1], np.ones(len(factor)))
 
     def passing_model(
@@ -64,6 +64,12 @@ class Design:
         squares, weight = np.empty(self.matrix.shape[1]), np.array(weight, float)
         weigh_squares(columns, weight, squares)
         return WorkingModel(columns, np.array(response, float), weight, squares, *self._template)
+
+
+def _suits_cholesky(matrix: np.ndarray) -> bool:
+    """That factor is quick, but loses twice the digits. Exact collinearity has none to lose."""
+    sizes = np.linalg.eigvalsh(matrix.T @ matrix)
+    return not np.any((1e-14 * sizes[-1] < sizes) & (sizes < 1e-8 * sizes[-1]))
 
 
 def _template(task: Task, levels: int) -> tuple[Any, ...]:
