@@ -50,7 +50,7 @@ class Linked(Family):
         )
 
         def stan_data() -> dict[str, Any]:
-            own = {name: getattr(rows, name) for name in self._stan_columns}
+            own = {name: getattr(rows, name).astype(int) for name in self._stan_columns}
             return glm_data(self, task) | {"y": rows.y, "offsets": rows.offset} | own
 
         described: dict[str, float | str] = {
@@ -62,7 +62,7 @@ class Linked(Family):
         }
         return Specification(task, "glm", stan_data, {"adapt_delta": 0.95}, described)
 
-    # The fields of `Rows` that Stan needs besides y.
+    # The whole-numbered fields of `Rows` that Stan needs besides y.
     _stan_columns: ClassVar[tuple[str, ...]] = ()
 
     @abc.abstractmethod
