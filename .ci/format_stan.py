@@ -1,7 +1,7 @@
 """Format every Stan file with stanc, or with --check list those that would change.
 
-stanc cannot format a fragment alone. So priors are formatted whole in each setup, with comments
-that mark where the included files begin and end, and are then cut back into their files.
+stanc cannot format a fragment alone. So programs are formatted whole, with comments that mark
+where the included files begin and end, and are then cut back into their files.
 """
 
 import re
@@ -16,18 +16,24 @@ from anhib_stan.backend.toolchain import find_cmdstan
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 INNERMOST = re.compile(r"(?m)^( *)// begin (\S+) (\S+)\n((?:(?!// begin ).*\n)*?) *// end \2\n")
+# No whole program includes the functions for brms.
+BRMS = """functions {
+  #include functions/coefficients.stanfunctions
+  real local_log_density(real u, vector h, data vector constants) { return u; }
+  vector local_outline(vector h, data vector constants) { return h; }
+}
+"""
 
 
 def marked(name: str, path: Path, text: str) -> str:
     return f"// begin {name} {path.relative_to(STAN_FOLDER).as_posix()}\n{text}// end {name}\n"
 
 
-def formatted_files(program: Path, setup: str) -> dict[Path, str]:
-    with tempfile.TemporaryDirectory() as folder:
-        whole = Path(folder, "whole.stan")
-        whole.write_text(program_text(program, setup, marked))
-        command = [find_cmdstan().stanc, "--auto-format", "--max-line-length=100", whole]
-        text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+def formatted_files(program: Path, setup: str, folder: Path) -> dict[Path, str]:
+    whole = folder / "whole.stan"
+    whole.write_text(program_text(program, setup, marked))
+    command = [find_cmdstan().stanc, "--auto-format", "--max-line-length=100", whole]
+    text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     text, files = re.sub(r"(?m) +$", "", text), {}
     while begins := list(re.finditer(r"(?m)^ *// begin ", text)):
         found = INNERMOST.match(text, begins[-1].start())
@@ -37,14 +43,18 @@ def formatted_files(program: Path, setup: str) -> dict[Path, str]:
 
 
 def main() -> None:
-    wanted: dict[Path, str] = {}
-    # The default setup comes last, and so settles the prior files' own layout.
-    for setup in reversed(SETUPS):
+    priors = sorted(STAN_FOLDER.glob("*.stan"))
+    others = [*STAN_FOLDER.glob("nonparametric/*.stan"), *EXAMPLES.glob("*.stan")]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (brms := folder / "brms.stan").write_text(BRMS)
+        wanted = formatted_files(brms, "means", folder)
+        del wanted[brms]
         # Any one prior gives a setup's own files.
-        for program in sorted(STAN_FOLDER.glob("*.stan"))[: None if setup == "means" else 1]:
-            wanted |= formatted_files(program, setup)
-    for program in [*STAN_FOLDER.glob("nonparametric/*.stan"), *EXAMPLES.glob("*.stan")]:
-        wanted = formatted_files(program, "means") | wanted
+        for setup in SETUPS:
+            wanted |= formatted_files(priors[0], setup, folder)
+        for program in [*others, *priors]:
+            wanted |= formatted_files(program, "means", folder)
     changed = [path for path, text in wanted.items() if path.read_text() != text]
     if "--check" in sys.argv and changed:
         sys.exit("Run .ci/format_stan.py to format:\n" + "\n".join(map(str, changed)))

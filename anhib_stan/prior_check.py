@@ -51,7 +51,8 @@ def check_prior(prior: str | Prior, *, n: int = 100, seed: int = 1) -> None:
 def disagreements(drawn: dict[str, np.ndarray]) -> Iterator[tuple[str, str]]:
     """Each part of the file that is wrong at one draw of the hyperparameters, and how."""
     log_density = drawn["check_log_density"]
-    v, step = np.linspace(*drawn["check_ends"], len(log_density), retstep=True)
+    start, end = drawn["check_ends"]
+    v, step = np.linspace(start, end, len(log_density), retstep=True)
     if not 0 <= (zero := drawn["check_zero_probability"].item()) < 1:
         yield "with_zero", f"the atom's probability is {zero:.3g}"
     if not (finite := np.isfinite(log_density)).all():

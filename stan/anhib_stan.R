@@ -231,9 +231,131 @@ anhib_survival <- function(data, event) {
   list(data = data, events = events, information = events)
 }
 
+#' A shrinkage prior for the coefficients of a brms model, as list(prior, stanvars) for brm().
+#' `formula`, `data`, `family` and `...` are the model's. `unshrunk` names coefficients to leave out,
+#' and `dpar` the parameters whose coefficients share the prior; "" is the main one.
+#' Each coefficient has the sd `scale` * lambda, for a standardised column. `scale` is by default the
+#' model's sigma, or else 1. `slab_scale` bounds lambda. `information` only steers the sampler.
+shrinkage_brms <- function(formula, data, family = gaussian(), prior = "anhib", unshrunk = NULL,
+                           dpar = "", standardize = TRUE, scale = NULL, slab_scale = NULL,
+                           information = NULL, constants = list(), ...) {
+  slots <- as.data.frame(brms::default_prior(formula, data, family = family, ...))
+  designs <- brms::standata(formula, data, family = family, ...)
+  has_sigma <- any(slots$class == "sigma") && identical(dpar, "")
+  slots <- slots[slots$class == "b" & slots$resp == "" & slots$nlpar == "", ]
+  if (!nrow(slots)) stop("formula needs one outcome, and a linear predictor with coefficients.")
+  anhib_check_names("dpar", dpar, unique(slots$dpar))
+  anhib_check_names("unshrunk coefficient", unshrunk, setdiff(slots$coef, ""))
+  # Terms such as mo() and s() have no column in the design, and keep brms's priors.
+  columns <- do.call(rbind, lapply(dpar, function(name) {
+    X <- designs[[if (nzchar(name)) paste0("X_", name) else "X"]]
+    found <- data.frame(dpar = rep(name, ncol(X)), coef = as.character(colnames(X)))
+    found$spread <- sqrt(colMeans(sweep(X, 2, colMeans(X))^2))
+    found[!found$coef %in% c("Intercept", unshrunk), ]
+  }))
+  p <- nrow(columns)
+  if (p == 0) stop("formula has no coefficient to shrink.")
+  if (length(constant <- columns$coef[columns$spread == 0])) {
+    stop("These columns are constant: ", toString(constant), ". Drop them, or name them in unshrunk.")
+  }
+
+  positive <- function(name, value, default) {
+    if (is.null(value)) return(default)
+    if (anhib_numbers(name, value, 1) <= 0) stop(name, " must be positive.", call. = FALSE)
+    value
+  }
+  n <- designs$N
+  units <- if (standardize) columns$spread else rep(1, p)
+  spreads <- columns$spread / units
+  # Without a sigma, the defaults are those of a logistic regression with even classes.
+  information <- positive("information", information, if (has_sigma) n else n / 4)
+  cap <- positive("slab_scale", slab_scale, if (has_sigma) Inf else min(sqrt(n / 2), 15)) / min(spreads)
+  values <- c(prior_constants(prior, p, n, information * median(spreads)^2, constants), list(
+    p = p, per_unit = as.array(positive("scale", scale, 1) / units),
+    information = as.array(0.3 * information * spreads^2), per_cap = 1 / cap,
+    variance_penalty = 2 * p / (p + n) / cap^2
+  ))
+  coefficients <- sprintf("anhib_per_unit[%d] * anhib_mapped[%d]", 1:p, 1:p)
+  if (has_sigma && is.null(scale)) coefficients <- paste("sigma *", coefficients)
+  list(
+    prior = brms::set_prior(
+      sprintf("constant(%s)", coefficients), class = "b", coef = columns$coef, dpar = columns$dpar
+    ),
+    stanvars = anhib_stanvars(prior, values)
+  )
+}
+
+# What takes the place of a setup in the prior's file. It is the prior of `glm`, without a likelihood.
+anhib_brms_setup <- c(
+  functions = "#include functions/coefficients.stanfunctions",
+  data = "
+    int p;
+    vector[p] per_unit;
+    vector[p] information;
+    real per_cap;
+    real variance_penalty;",
+  transformed_data = "
+    int groups = 1;
+    int gates = p * has_atom(constants);
+    array[4] real plan = scale_plan(max(information), p, 1 / per_cap, resolution);
+    real log_visible = log_threshold(plan) + 4;",
+  parameters = "
+    vector[p] w;
+    vector[gates] gate;
+    vector[p] standard;",
+  model = "",
+  generated_quantities = ""
+)
+
+# The blocks of a prior's file as stanvars. Its variables get the prefix anhib_, since brms has its
+# own b and N.
+anhib_stanvars <- function(prior, values) {
+  code <- anhib_program(anhib_prior_file(prior), anhib_brms_setup)
+  block <- function(name) sub(sprintf("(?ms).*^%s \\{\n(.*?)^\\}.*", name), "\\1", code, perl = TRUE)
+  prefixed <- function(text) {
+    keywords <- "array|vector|real|int|lower|upper|offset|for|in|if|else|target"
+    variable <- sprintf("\\b(?!(?:%s)\\b)([A-Za-z]\\w*)\\b(?!\\()", keywords)
+    gsub(variable, "anhib_\\1", gsub("//[^\n]*", "", text), perl = TRUE)
+  }
+  derived <- paste(block("transformed parameters"), "
+    vector[p + 1] mapped = coefficients_and_log_prior(w, gate, standard, of_group(hyper, 1),
+                                                      constants, plan, information, variance_penalty);")
+  model <- paste0("target += mapped[p + 1];\nif (!is_inf(mapped[p + 1])) {\n", block("model"), "}")
+  # The first entry declares all the data, in their order.
+  declarations <- c(prefixed(block("data")), rep("", length(values) - 1))
+  stanvars <- c(
+    unname(Map(brms::stanvar, values, paste0("anhib_", names(values)), declarations)),
+    list(
+      brms::stanvar(scode = block("functions"), block = "functions"),
+      brms::stanvar(scode = prefixed(block("transformed data")), block = "tdata"),
+      brms::stanvar(scode = prefixed(block("parameters")), block = "parameters"),
+      brms::stanvar(scode = prefixed(derived), block = "tparameters"),
+      brms::stanvar(scode = prefixed(model), block = "model")
+    )
+  )
+  Reduce(`+`, stanvars)
+}
+
+anhib_prior_file <- function(prior) paste0(if (prior == "cauchy") "student_t" else prior, ".stan")
+
+# A Stan file with its includes in place, indented. `setup` has the text of each setup/ fragment.
+anhib_program <- function(file, setup) {
+  fragment <- sub("^setup/(.*)[.]stan$", "\\1", file)
+  lines <- if (fragment %in% names(setup)) {
+    unlist(strsplit(setup[[fragment]], "\n"))
+  } else {
+    readLines(file.path(anhib_stan_folder, file))
+  }
+  for (at in grep("^ *#include ", lines)) {
+    included <- anhib_program(sub("^ *#include ", "", lines[at]), setup)
+    lines[at] <- gsub("(?m)^", " ", included, perl = TRUE)
+  }
+  paste(lines, collapse = "\n")
+}
+
 #' The compiled program of a prior in a setup. It is built once, in the user's cache.
 shrinkage_model <- function(prior = "anhib", setup = "means") {
-  file <- file.path(anhib_stan_folder, paste0(if (prior == "cauchy") "student_t" else prior, ".stan"))
+  file <- file.path(anhib_stan_folder, anhib_prior_file(prior))
   paths <- c(if (setup != "means") file.path(anhib_stan_folder, setup), anhib_stan_folder)
   # cmdstanr does not notice a change in an included file, so the name follows them all.
   sources <- list.files(anhib_stan_folder, "[.]stan(functions)?$", recursive = TRUE, full.names = TRUE)

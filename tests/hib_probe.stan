@@ -17,10 +17,12 @@ data {
   vector[weights] observed;
 }
 parameters {
-  real<lower=0> a, b;
+  array[weights > 0] real<lower=0> a, b;
 }
 model {
-  observed ~ hib(a, b, 1, 0);
+  if (weights > 0) {
+    observed ~ hib(a[1], b[1], 1, 0);
+  }
 }
 generated quantities {
   array[cases, kappas] real of_kappa;

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import exhaustive
 from scipy import stats
 
 import anhib_stan as ah
@@ -13,7 +14,10 @@ from anhib_stan.priors import Problem
 
 @pytest.mark.parametrize("moves", [False, True])
 @pytest.mark.parametrize("df", [None, 4.0])
-@pytest.mark.parametrize(("name", "own"), [("anhib", 3), ("regularized_horseshoe", 2), ("gdp", 1)])
+@pytest.mark.parametrize(
+    ("name", "own"),
+    [("anhib", 3), ("laplace", 1), exhaustive("regularized_horseshoe", 2), exhaustive("gdp", 1)],
+)
 def test_gradients_match_finite_differences(name, own, df, moves, sparse, rng):
     prior, se = ah.PRIORS[name](), np.exp(rng.uniform(-1, 1, 100))
     data = prior.stan_data(Problem(100, 100))

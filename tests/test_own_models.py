@@ -2,12 +2,13 @@
 
 import dataclasses
 import re
+from pathlib import Path
 
 import cmdstanpy
 import numpy as np
 import pytest
 import textbook
-from conftest import ROOT, ScaleMixture, exhaustive, priors_with, public
+from conftest import ROOT, ScaleMixture, exhaustive, public
 from scipy import special, stats
 
 import anhib_stan as ah
@@ -22,11 +23,13 @@ def at_cmdstans_defaults(path, data):
     model = cmdstanpy.CmdStanModel(exe_file=executable(path, "means"))
     fit = model.sample(data, seed=1, show_progress=False)
     assert not fit.divergences.any()
+    assert not any("hib:" in Path(log).read_text() for log in fit.stdout_files)
     for name, draws in zip(fit.column_names, fit.draws().T, strict=True):
         assert name.endswith("__") or rhat_and_ess(draws[..., None])[0, 0] <= 1.01, name
     return fit.stan_variables()
 
 
+@pytest.mark.exhaustive
 def test_the_meta_regression_of_teacher_expectancy():
     studies = public("teacher_expectancy.csv")
     weeks = np.minimum(studies["weeks"], 3)
@@ -105,9 +108,22 @@ def test_a_prior_from_outside_the_package(sparse):
     assert list(np.flatnonzero(ah.select(idata))) == list(range(10))
 
 
-@pytest.mark.parametrize("prior", [*priors_with([]), exhaustive(ScaleMixture())], ids=str)
-def test_our_priors_pass_the_check(prior):
-    assert check_prior(prior) is None
+def test_stan_says_whether_a_users_prior_has_an_atom(plain):
+    @dataclasses.dataclass(frozen=True)
+    class Smooth(ah.Prior):
+        stan_file = ah.Horseshoe.stan_file
+        tau: float | None = None
+
+    assert not Smooth().has_atom
+    idata = ah.regression(*plain, ScaleMixture(), seed=1)
+    assert idata.attrs["sampler"] == "gibbs"
+    zeros = (idata["posterior"]["beta"] == 0).mean(["chain", "draw"])
+    assert (zeros[:2] == 0).all() and (zeros[2:] > 0.3).all()
+
+
+@pytest.mark.exhaustive
+def test_the_example_prior_passes_the_check():
+    assert check_prior(ScaleMixture()) is None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,9 +150,17 @@ class Claimed(ah.Prior):
     ],
 )
 def test_the_check_names_what_is_wrong(claims, message):
-    check_prior(Claimed())
     with pytest.raises(ValueError, match=message):
         check_prior(Claimed(**claims))
+
+
+def test_the_check_passes_a_true_outline_and_catches_a_false_atom():
+    class Declared(Claimed):
+        has_atom = True
+
+    assert check_prior(Claimed()) is None
+    with pytest.raises(ValueError, match="has_atom: the class says True"):
+        check_prior(Declared())
 
 
 def test_a_users_index_out_of_range_is_caught():

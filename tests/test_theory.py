@@ -1,15 +1,40 @@
 """Prior densities and curves against closed forms, and the sources' theorems."""
 
+import re
+
 import numpy as np
 import pytest
 import textbook
 from conftest import priors_with
+from every_prior import Chosen
 from scipy import integrate, special, stats
 
 import anhib_stan as ah
+from anhib_stan.backend.sampler import Sampler
+from anhib_stan.priors import Problem
 
-USUAL = ["anhib", "horseshoe", "laplace", "regularized_horseshoe", "spike_and_slab"]
-HORSESHOE, ANHIB = ah.Horseshoe(tau=1), ah.ANHIB(tau=1)
+HORSESHOE, LAPLACE = Chosen(ah.Horseshoe(tau=1)), Chosen(ah.Laplace(tau=1))
+ANHIB = ah.ANHIB(tau=1)
+# No two constants of a prior are equal, so that none can stand in for another.
+UNUSUAL = [
+    ah.ANHIB(a0=12, b0=8, alpha0=3, beta0=2),
+    ah.HIB(a=0.3, b=0.8, s=2),
+    ah.Horseshoe(),
+    ah.StrawdermanBerger(tau=0.3),
+    ah.NEG(gamma=1.5, tau=None),
+    ah.Laplace(),
+    ah.Cauchy(),
+    ah.StudentT(nu=5),
+    ah.NormalJeffreys(epsilon=0.1),
+    ah.NormalGamma(),
+    ah.ThreeParameterBeta(a=0.3, b=1.5),
+    ah.GDP(alpha=3, eta=0.5),
+    ah.DirichletLaplace(a=0.7),
+    ah.HorseshoePlus(),
+    ah.SpikeAndSlab(nu=6),
+    ah.RegularizedHorseshoe(expected_nonzero=30, slab_scale=3, slab_df=5),
+    ah.R2D2(a_pi=0.2, b=0.8),
+]
 THETA = np.geomspace(1e-3, 20, 25)
 
 
@@ -30,7 +55,7 @@ def test_closed_forms():
         np.exp(half) * special.exp1(half) / np.sqrt(2 * np.pi**3),
         rtol=1e-4,
     )
-    laplace = ah.Laplace(tau=2)
+    laplace = Chosen(ah.Laplace(tau=2))
     np.testing.assert_allclose(
         ah.prior_density(laplace, THETA, "lambda2"), stats.expon.pdf(THETA, scale=8), rtol=1e-6
     )
@@ -38,11 +63,71 @@ def test_closed_forms():
         ah.prior_density(laplace, [0, *THETA]), stats.laplace.pdf([0, *THETA], scale=2), rtol=1e-4
     )
     assert ah.prior_density(HORSESHOE, 0) == np.inf
-    slab = ah.prior_density(ah.SpikeAndSlab(nu=4, inclusion=0.3, tau=2), THETA)
+    slab = ah.prior_density(Chosen(ah.SpikeAndSlab(nu=4, inclusion=0.3, tau=2)), THETA)
     np.testing.assert_allclose(slab, 0.3 * stats.t.pdf(THETA, 4, scale=2), rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", priors_with(USUAL))
+def test_every_prior_is_tried_with_unusual_constants():
+    assert [type(prior) for prior in UNUSUAL] == list(ah.PRIORS.values())
+
+
+@pytest.mark.parametrize("prior", UNUSUAL, ids=list(ah.PRIORS))
+def test_the_density_and_the_hyperpriors_match_the_textbook(prior):
+    chosen, u = Chosen(prior), textbook.U[400:600:10]
+    data = {
+        "probes": len(u),
+        "probe": u,
+        "samples": 0,
+        "as_mixture": 0,
+        "smallest": 1,
+        "largest": 1,
+    }
+    data |= chosen.stan_data(Problem(100, 100))
+    run = Sampler(1, 800, 300, 1).sample(chosen.stan_file, "prior", data, thin=10, adapt_delta=0.9)
+    drawn = {
+        name: run.variables[stans][0]
+        for name, stans in zip(prior.learned, chosen.learned, strict=True)
+    }
+    laws = textbook.hyperparameters(prior, size=100)
+    for name, values in drawn.items():
+        # The 0.1% point of the statistic, for 800 independent draws.
+        assert stats.ks_2samp(values.ravel(), laws[name].ravel()).statistic < 0.069, name
+
+    given = {name: values[:10] for name, values in drawn.items()}
+    log_weight, variance = textbook.mixture(prior, size=100, given=given)
+    # The textbook's grid ends too soon for the slowest tails.
+    whole = np.flatnonzero(log_weight[:, 1] < -14)
+    assert len(whole) >= 0.8 * len(log_weight)
+    for at in whole:
+        # Near a cap the nodes merge.
+        nodes = np.log(variance[at])
+        apart = np.gradient(nodes) > 0.01
+        density = log_weight[at, apart] - np.log(np.gradient(nodes)[apart])
+        expected = np.interp(u, nodes[apart], density, right=-np.inf)
+        seen = expected > -20
+        assert seen.sum() >= 5
+        np.testing.assert_allclose(
+            run.variables["log_density"][0, at, seen], expected[seen], atol=0.01
+        )
+
+
+@pytest.mark.parametrize("name", ah.PRIORS)
+def test_every_outline_describes_its_density(name):
+    assert ah.check_prior(Chosen(ah.PRIORS[name]())) is None
+
+
+@pytest.mark.parametrize("name", ah.PRIORS)
+def test_every_prior_states_its_atom_its_constants_and_its_source(name):
+    prior, problem = UNUSUAL[list(ah.PRIORS).index(name)], Problem(100, 100)
+    assert (ah.prior_draws(Chosen(prior), 50, seed=1)["lambda2"] == 0).any() == prior.has_atom
+    constants = prior.stan_data(problem)
+    constants.pop("expected_nonzero", None)
+    assert all(f"{value:g}" in prior.definition(problem) for value in constants.values() if value)
+    assert ("τ" in prior.definition(problem)) == ("tau" in prior.parameters)
+    assert re.search(r"\(\d{4}\)\. ", prior.source)
+
+
+@pytest.mark.parametrize("name", priors_with(["anhib"]))
 def test_marginals_curves_and_draws_match_the_textbook(name):
     prior, x = ah.PRIORS[name](), np.array([0, 1.0, 3])
     log_weight, variance = textbook.mixture(prior, size=100)
@@ -59,7 +144,7 @@ def test_marginals_curves_and_draws_match_the_textbook(name):
 
 
 def test_a_capped_density_agrees_with_its_draws():
-    prior, edges = ah.RegularizedHorseshoe(tau=1), np.linspace(0.5, 4, 201)
+    prior, edges = Chosen(ah.RegularizedHorseshoe(tau=1)), np.linspace(0.5, 4, 201)
     mass = integrate.trapezoid(ah.prior_density(prior, edges, "lambda2"), edges)
     assert ah.prior_draws(prior, seed=1)["lambda2"].between(0.5, 4).mean() == pytest.approx(
         mass, abs=0.025
@@ -123,9 +208,7 @@ def test_risk_bounds_and_super_efficiency():
     # Theorem 3.2: away from 0 the risk is log(n) / 2n plus a constant over n.
     assert np.ptp(cumulative_risk(ANHIB, 2, sizes) - np.log(sizes) / 2) < 0.05
     # Theorem 3.3: at 0, n times the risk ends up growing more slowly than delta log(n).
-    anhib, horseshoe, laplace = (
-        cumulative_risk(p, 0, sizes) for p in (ANHIB, HORSESHOE, ah.Laplace(tau=1))
-    )
+    anhib, horseshoe, laplace = (cumulative_risk(p, 0, sizes) for p in (ANHIB, HORSESHOE, LAPLACE))
     slopes = np.diff(anhib) / np.diff(np.log(sizes))
     assert slopes[1] < 0.1 < slopes[0] < 0.25
     assert (np.diff(horseshoe - np.log(sizes) / 2 + np.log(np.log(sizes))) < 0.3).all()
@@ -133,7 +216,7 @@ def test_risk_bounds_and_super_efficiency():
     assert (anhib < horseshoe).all() and (horseshoe < laplace).all()
 
 
-@pytest.mark.parametrize("prior", ["anhib", HORSESHOE, ah.Laplace(tau=1)], ids=str)
+@pytest.mark.parametrize("prior", ["anhib", HORSESHOE, LAPLACE], ids=str)
 def test_tweedies_formula(prior):
     x = np.array([0.5, 2, 5, 12])
     low, high = np.log(ah.marginal_density(prior, [x - 1e-3, x + 1e-3]))
@@ -142,6 +225,6 @@ def test_tweedies_formula(prior):
 
 def test_heavy_tails_leave_large_values_alone_and_laplace_does_not():
     x = np.array([10, 100, 1000])
-    for prior in ("anhib", "horseshoe"):
+    for prior in ("anhib", Chosen(ah.Horseshoe())):
         assert (np.abs(x - ah.shrinkage_curve(prior, x)) < 2.5 / x).all()
-    np.testing.assert_allclose(x - ah.shrinkage_curve(ah.Laplace(tau=0.5), x), 2, atol=0.02)
+    np.testing.assert_allclose(x - ah.shrinkage_curve(Chosen(ah.Laplace(tau=0.5)), x), 2, atol=0.02)

@@ -34,21 +34,43 @@ def _half_cauchy(u):
     return stats.halfcauchy.logpdf(np.exp(u / 2)) + u / 2
 
 
-def mixture(prior, points=2048, size=1):
-    """Equally likely hyperparameters; for each, log weights and variances over the grid.
+def hyperparameters(prior, points=2048, size=1):
+    """A column of equally likely values for each hyperparameter, or the value that is fixed.
 
     `size` is the number of means, on which two defaults depend.
     """
     first, second, third = stats.qmc.Sobol(3, seed=0).random(points).T[..., None]
-    tau = getattr(prior, "tau", 1.0) or stats.halfcauchy.ppf(first)
+    found = {"tau": stats.halfcauchy.ppf(first)}
+    match prior:
+        case ah.ANHIB():
+            M = stats.gamma.ppf(second, prior.a0) / prior.b0
+            N = stats.beta.ppf(third, prior.alpha0, prior.beta0)
+            found |= {"M": M, "N": N, "a": M * N, "b": M * (1 - N)}
+        case ah.NormalGamma():
+            found["shape"] = prior.shape or stats.expon.ppf(second)
+        case ah.SpikeAndSlab():
+            found["tau"] *= 3
+            found["inclusion"] = prior.inclusion or stats.beta.ppf(second, 1, 4)
+        case ah.RegularizedHorseshoe():
+            expected = prior.expected_nonzero or size / 10
+            found["tau"] *= expected / (size - expected)
+            slab = stats.invgamma.ppf(second, prior.slab_df / 2) * prior.slab_df / 2
+            found["slab"] = prior.slab_scale * np.sqrt(slab)
+        case ah.R2D2():
+            found["tau"] = stats.gamma.ppf(first, prior.b) ** -0.5
+    return found | {"tau": getattr(prior, "tau", 1.0) or found["tau"]}
+
+
+def mixture(prior, points=2048, size=1, given=None):
+    """For each of the hyperparameters' values, or those `given`: log weights and variances."""
+    hyper = hyperparameters(prior, points, size) | (given or {})
+    tau = hyper["tau"]
     variance, zero, u = np.exp(U), 0.0, U - 2 * np.log(tau)
     grid = np.arange(-75, 75, 0.05)
     with np.errstate(all="ignore"):
         match prior:
             case ah.ANHIB():
-                M = stats.gamma.ppf(second, prior.a0) / prior.b0
-                N = stats.beta.ppf(third, prior.alpha0, prior.beta0)
-                density = hib(U, M * N, M * (1 - N), tau)
+                density = hib(U, hyper["a"], hyper["b"], tau)
             case ah.HIB():
                 density = hib(U, prior.a, prior.b, tau, prior.s)
             case ah.Horseshoe():
@@ -64,7 +86,7 @@ def mixture(prior, points=2048, size=1):
             case ah.NormalJeffreys():
                 density = _variance_law(stats.betaprime(prior.epsilon, prior.epsilon), U)
             case ah.NormalGamma():
-                shape = prior.shape or stats.expon.ppf(second)
+                shape = hyper["shape"]
                 density = _variance_law(stats.gamma(shape, scale=1 / shape), u)
             case ah.ThreeParameterBeta():
                 density = _variance_law(stats.betaprime(prior.b, prior.a), u)
@@ -80,21 +102,16 @@ def mixture(prior, points=2048, size=1):
                     np.interp(u, 2 * grid[0] + 0.05 * np.arange(len(product)), product)
                 )
             case ah.SpikeAndSlab():
-                zero = 1 - (prior.inclusion or stats.beta.ppf(second, 1, 4))
-                u = u - 2 * np.log(1 if prior.tau else 3)
+                zero = 1 - hyper["inclusion"]
                 density = _variance_law(stats.invgamma(prior.nu / 2, scale=prior.nu / 2), u)
             case ah.RegularizedHorseshoe():
-                expected = prior.expected_nonzero or size / 10
-                scale = 1 if prior.tau else expected / (size - expected)
-                density = _half_cauchy(u - 2 * np.log(scale))
-                slab = stats.invgamma.ppf(second, prior.slab_df / 2) * prior.slab_df / 2
-                variance = 1 / (1 / variance + 1 / (slab * prior.slab_scale**2))
+                density = _half_cauchy(u)
+                variance = 1 / (1 / variance + hyper["slab"] ** -2)
             case ah.R2D2():
                 a = prior.a_pi or min(0.5, 1 / (size**prior.b * np.log(size)))
-                d = U - np.log(prior.tau**2 if prior.tau else 1 / stats.gamma.ppf(first, prior.b))
                 # An exponential times a gamma has a Bessel density.
-                root = 2 * np.exp(d / 2)
-                density = (a + 1) / 2 * d + np.log(special.kve(a - 1, root)) - root
+                root = 2 * np.exp(u / 2)
+                density = (a + 1) / 2 * u + np.log(special.kve(a - 1, root)) - root
         log_weight = np.atleast_2d(np.nan_to_num(density, nan=-np.inf, posinf=-np.inf) + _LOG_WIDTH)
         log_weight = log_weight - special.logsumexp(log_weight, axis=1, keepdims=True)
         log_weight = log_weight + np.log1p(-zero)
