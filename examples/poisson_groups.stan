@@ -16,7 +16,7 @@ transformed data {
 }
 parameters {
   real intercept;
-  real<lower=0> M;
+  real<lower=0.01, upper=10> M; // its prior has no mass outside, and warm-up then cannot overflow
   real<lower=0, upper=1> N;
   real<lower=0> tau;
   vector[n] z_scale, z_value;

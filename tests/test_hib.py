@@ -9,6 +9,7 @@ import mpmath
 import numpy as np
 import pytest
 import textbook
+from conftest import exhaustive
 from every_prior import Chosen
 from scipy import integrate, special, stats
 
@@ -74,8 +75,9 @@ def test_matches_mpmath_and_quadrature():
     np.testing.assert_allclose(found, expected, atol=1e-6, rtol=0)
 
 
-def test_integrates_to_one():
-    density = np.exp(probe(CASES, u=U).stan_variable("hib_probe_of_u")[0])
+@pytest.mark.parametrize("cases", [CASES[::8], exhaustive(CASES)], ids=len)
+def test_integrates_to_one(cases):
+    density = np.exp(probe(cases, u=U).stan_variable("hib_probe_of_u")[0])
     np.testing.assert_allclose(density @ (20 * np.cosh(T) * 0.005), 1, atol=1e-6)
 
 

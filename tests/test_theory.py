@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 import textbook
-from conftest import priors_with
+from conftest import exhaustive
 from every_prior import Chosen
 from scipy import integrate, special, stats
 
@@ -73,16 +73,9 @@ def test_every_prior_is_tried_with_unusual_constants():
 
 @pytest.mark.parametrize("prior", UNUSUAL, ids=list(ah.PRIORS))
 def test_the_density_and_the_hyperpriors_match_the_textbook(prior):
-    chosen, u = Chosen(prior), textbook.U[400:600:10]
-    data = {
-        "probes": len(u),
-        "probe": u,
-        "samples": 0,
-        "as_mixture": 0,
-        "smallest": 1,
-        "largest": 1,
-    }
-    data |= chosen.stan_data(Problem(100, 100))
+    chosen, u = Chosen(prior), textbook.U[350:600:10]
+    data = {"probes": len(u), "probe": u, "samples": 0, "as_mixture": 0}
+    data |= {"smallest": 1, "largest": 1} | chosen.stan_data(Problem(100, 100))
     run = Sampler(1, 800, 300, 1).sample(chosen.stan_file, "prior", data, thin=10, adapt_delta=0.9)
     drawn = {
         name: run.variables[stans][0]
@@ -127,16 +120,18 @@ def test_every_prior_states_its_atom_its_constants_and_its_source(name):
     assert re.search(r"\(\d{4}\)\. ", prior.source)
 
 
-@pytest.mark.parametrize("name", priors_with(["anhib"]))
-def test_marginals_curves_and_draws_match_the_textbook(name):
+@pytest.mark.parametrize(
+    ("name", "draws"), [("anhib", 4000), *(exhaustive(name, 12_000) for name in ah.PRIORS)]
+)
+def test_marginals_curves_and_draws_match_the_textbook(name, draws):
     prior, x = ah.PRIORS[name](), np.array([0, 1.0, 3])
     log_weight, variance = textbook.mixture(prior, size=100)
     weight = np.exp(log_weight) / len(log_weight)
     kernels = [weight * stats.norm.pdf(value, scale=np.sqrt(1 + variance)) for value in x]
     marginal = np.sum(kernels, axis=(1, 2))
     kept = np.sum(kernels * (variance / (1 + variance)), axis=(1, 2)) / marginal
-    np.testing.assert_allclose(ah.marginal_density(name, x, draws=12_000), marginal, rtol=0.06)
-    np.testing.assert_allclose(ah.shrinkage_curve(name, x, draws=12_000), kept * x, atol=0.06)
+    np.testing.assert_allclose(ah.marginal_density(name, x, draws=draws), marginal, rtol=0.06)
+    np.testing.assert_allclose(ah.shrinkage_curve(name, x, draws=draws), kept * x, atol=0.06)
     drawn = ah.prior_draws(name, seed=1)
     assert drawn["kappa"].mean() == pytest.approx(np.sum(weight / (1 + variance)), abs=0.025)
     within = np.sum(weight * (2 * special.ndtr(1 / np.sqrt(variance)) - 1))
