@@ -3,13 +3,13 @@
 import argparse
 import sys
 import textwrap
-import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pywt
 
-from . import PRIORS, ToolchainError, estimates, normal_means, select
+from . import ToolchainError, normal_means, summary
 from .backend.build import SETUPS, STAN_FOLDER, executable, program_text
 from .backend.toolchain import find_cmdstan
 from .priors import as_prior
@@ -51,19 +51,11 @@ def export(arguments: argparse.Namespace) -> None:
 
 
 def demo(_: argparse.Namespace) -> None:
-    import arviz
-
+    # ArviZ 0.23 announces its next version once a day, which says nothing of the fit.
+    warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
     details = np.concatenate(pywt.wavedec(pywt.data.ecg() * 1.0, "sym4", "periodization", 5)[1:])
-    print(f"Shrinking the {len(details)} wavelet details of a real electrocardiogram under ANHIB.")
-    executable(PRIORS["anhib"].stan_file, "means")
-    start = time.perf_counter()
-    idata = normal_means(details, seed=1)
-    seconds = time.perf_counter() - start
-    print(arviz.summary(idata, var_names=["sigma", "tau", "a", "b"]), end="\n\n")
-    table = estimates(idata).assign(x=details, selected=select(idata))
-    print(table.iloc[np.argsort(-np.abs(details))[::100]].round(2), end="\n\n")
-    divergences = int(idata["sample_stats"]["diverging"].sum())
-    print(f"{table['selected'].sum()} selected, {divergences} divergences, {seconds:.1f} s.")
+    print(f"Shrinking the {len(details)} wavelet details of a real electrocardiogram.", flush=True)
+    print(summary(normal_means(details, seed=1)))
 
 
 def main() -> None:
