@@ -72,6 +72,8 @@ def sample_subgroups(
         run, mixture = sample(Group(values.z, values.se, 1.0, values.df))
         every = np.arange(len(mixture))[:, None, None]
         return Subgroups([run], [mixture], np.zeros((1, 1), np.int32), every, [1.0])
+    # Where only sizes matter, the tables are half as long.
+    values = values if signed else values._replace(z=np.abs(values.z))
     runs, mixtures, powers = [], [], []
     source, rows = np.empty(counts.shape, np.int32), {}
 
