@@ -1,21 +1,29 @@
 """Awkward data for regression and prediction."""
 
+import arviz
 import numpy as np
 import pandas as pd
 import patsy
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.sparse
 import statsmodels.api as sm
-from conftest import priors_with
-from scipy import special
+from conftest import exhaustive, priors_with
+from scipy import special, stats
 
 import anhib_stan as ah
+from anhib_stan.linear.design.reading import Given
 from benchmarks import designs
 
 
 def fit(X, y, **options):
-    return ah.regression(X, y, "horseshoe", seed=1, **options)
+    return ah.regression(X, y, "horseshoe", seed=1, **{"sampler": "gibbs"} | options)
+
+
+def quick(X, y, **options):
+    """For what does not depend on the prior."""
+    return fit(X, y, unshrunk=True, **options)
 
 
 def test_a_huge_offset_in_y(plain):
@@ -41,7 +49,7 @@ def test_columns_in_other_units(plain):
     assert ah.estimates(scaled).loc["c", "sd"] > 0
 
 
-@pytest.mark.parametrize("value", [1, 0, 0.1, "same"])
+@pytest.mark.parametrize("value", [exhaustive(1), 0, 0.1, "same"])
 def test_a_constant_column_keeps_its_place(value, plain):
     X, y = plain
     with pytest.warns(UserWarning, match="constant.*'c'"):
@@ -90,9 +98,9 @@ def test_containers_give_the_same_result(plain):
     held = X.astype(
         {"a": int, "b": "Int64", "c": "float32", "d": "Float64", "e": object, "h": "boolean"}
     )
-    expected = ah.estimates(fit(X, y)).to_numpy()
+    expected = ah.estimates(quick(X, y)).to_numpy()
     for other in (held, X.to_numpy().tolist(), X.to_dict("list")):
-        found = ah.estimates(fit(other, y.to_numpy()[:, None]))
+        found = ah.estimates(quick(other, y.to_numpy()[:, None]))
         np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
@@ -103,7 +111,7 @@ def test_unequal_lengths(plain, no_stan):
 
 def test_indexes_are_aligned_or_refused(plain):
     X, y = plain
-    pd.testing.assert_frame_equal(ah.estimates(fit(X, y[::-1])), ah.estimates(fit(X, y)))
+    pd.testing.assert_frame_equal(ah.estimates(quick(X, y[::-1])), ah.estimates(quick(X, y)))
     with pytest.raises(ValueError, match="indexes"):
         fit(X, y.set_axis(y.index + 1))
 
@@ -120,7 +128,7 @@ def test_missing_predictors_are_located(plain, no_stan):
 def test_categories_are_coded_alike_in_predict(kind, plain):
     X, y = plain
     X = X.assign(site=pd.Series(["Köln", "Oslo", "東京"] * 20, dtype=kind))
-    idata = fit(X, y + 5 * (X["site"] == "東京").astype(int), unshrunk="site")
+    idata = quick(X, y + 5 * (X["site"] == "東京").astype(int))
     table = ah.estimates(idata)
     assert list(table.index[-2:]) == ["site[Oslo]", "site[東京]"]
     assert table["mean"].iloc[-1] == pytest.approx(5, abs=1)
@@ -140,7 +148,7 @@ def test_numbers_held_as_text(text, plain, no_stan):
 
 def test_predict_matches_columns_by_name(plain):
     X, y = plain
-    idata = fit(X, y)
+    idata = quick(X, y)
     pd.testing.assert_frame_equal(
         ah.predict(idata, X.iloc[:, ::-1].assign(z="x")), ah.predict(idata, X)
     )
@@ -155,13 +163,14 @@ def test_predict_matches_columns_by_name(plain):
     [
         ({"family": "logistic"}, "gaussian, student_t, bernoulli"),
         ({"sampler": "hmc"}, "auto, nuts, gibbs"),
-        ({"family": "poisson", "sampler": "gibbs"}, "does not serve"),
         ({"trials": 3}, "trials has no meaning"),
         ({"groups": ["a"]}, "1 labels for the 8 columns"),
         ({"groups": {"z": 1}}, "groups names 'z'"),
         ({"prior": "nonparametric"}, "serves only normal_means"),
         ({"unshrunk": ["z"]}, "unshrunk names 'z'"),
-        ({"unshrunk": list("abcdefgh")}, "no column left"),
+        ({"event": 1}, "event has no meaning"),
+        ({"missing": "omit"}, "raise, drop"),
+        ({"held_out": True}, "no row to fit"),
         ({"prior": ah.RegularizedHorseshoe(expected_nonzero=8)}, "expected_nonzero"),
         ({"draws": 5_000_000}, "GB"),
     ],
@@ -171,7 +180,7 @@ def test_bad_arguments(arguments, message, plain, no_stan):
         ah.regression(*plain, **arguments)
 
 
-@pytest.mark.parametrize(("n", "seed"), [(20, 0), (30, 1), (50, 2)])
+@pytest.mark.parametrize(("n", "seed"), [(20, 0), exhaustive(30, 1), exhaustive(50, 2)])
 def test_a_huge_effect_hides_neither_sigma_nor_a_small_one(n, seed):
     rng = np.random.default_rng(seed)
     X, noise = rng.standard_normal((n, 3 * n)), rng.standard_normal(n)
@@ -180,7 +189,7 @@ def test_a_huge_effect_hides_neither_sigma_nor_a_small_one(n, seed):
     assert list(np.flatnonzero(ah.select(idata))) == [0, 1]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, exhaustive(1), exhaustive(2)])
 def test_correlated_genotypes_are_not_overfitted(seed):
     X, y = designs.NOISE["30 × 120, correlated blocks"][1](np.random.default_rng(seed), 30)
     idata = ah.regression(X, y, seed=1)
@@ -189,14 +198,14 @@ def test_correlated_genotypes_are_not_overfitted(seed):
     assert (ah.credible_sets(idata)["position"] < 10).all()
 
 
-@pytest.mark.parametrize("n", [3, 5, 8])
+@pytest.mark.parametrize("n", [3, exhaustive(5), exhaustive(8)])
 def test_very_few_rows_have_a_proper_posterior(n, rng):
     X = rng.standard_normal((n, 12))
     y = rng.standard_normal(n)
     assert 0.2 < fit(X, y)["posterior"]["sigma"].median() / y.std() < 3
 
 
-@pytest.mark.parametrize("sampler", ["nuts", "gibbs"])
+@pytest.mark.parametrize("sampler", [exhaustive("nuts"), "gibbs"])
 @pytest.mark.parametrize(("sign", "noise"), [(1, 0), (-1, 0.045)])
 def test_credible_sets_give_the_twins(sign, noise, sampler, plain, rng):
     X, y = plain
@@ -205,6 +214,7 @@ def test_credible_sets_give_the_twins(sign, noise, sampler, plain, rng):
     sets = ah.credible_sets(fit(X, y - 2 * X["a"], sampler=sampler))
     assert sorted(map(sorted, sets.groupby("set").groups.values())) == [["a", "twin"], ["b"]]
     assert (sets["lfsr"] <= 0.05).all()
+    assert (sets.groupby("set")["probability"].sum() >= 0.95).all()
     assert sets.loc["twin", "purity"] == pytest.approx(abs(X["a"].corr(X["twin"])), abs=1e-6)
     np.testing.assert_allclose(sets.groupby("set")["share"].sum(), 1)
 
@@ -215,20 +225,89 @@ def test_noise_has_no_credible_set(plain, rng):
     assert {"set", "lfsr"} <= set(sets)
 
 
-def test_the_order_and_spelling_of_levels_change_nothing(rng):
-    level = np.arange(120) % 12
-    y = 1.5 * (level == 0) + rng.standard_normal(120)
-    y -= pd.Series(y).groupby(level).transform("mean").to_numpy() * (level == 0) - 1.5 * (
-        level == 0
-    )
-    found = []
-    for names in (np.array(list("abcdefghijkl")), np.array(list("zyxwvutsrqpo"))):
-        X = pd.DataFrame({"site": names[level]})
-        idata = ah.regression(X, y, seed=1)
-        assert len(ah.estimates(idata)) == 12
-        found.append(ah.predict(idata, X[:12], interval="mean"))
-    np.testing.assert_allclose(*(table[["mean", "sd"]] for table in found), atol=0.04)
-    assert found[0]["mean"][0] > 1.1
+@pytest.mark.parametrize("repeats", [2, exhaustive(60)])
+def test_a_credible_set_holds_the_causal_variant(repeats):
+    held = []
+    for rng in map(np.random.default_rng, range(100, 100 + repeats)):
+        X = 0.96**0.5 * rng.standard_normal((300, 1)) + 0.2 * rng.standard_normal((300, 80))
+        idata = ah.regression(X, 0.5 * X[:, 7] + rng.standard_normal(300), seed=1)
+        held += [7 in own.index for _, own in ah.credible_sets(idata).groupby("set")]
+    assert len(held) >= 0.9 * repeats
+    assert sum(held) >= stats.binom.ppf(0.01, len(held), 0.95)
+
+
+@pytest.mark.parametrize("repeats", [4, exhaustive(100)])
+def test_survey_weights_scaled_to_kishs_size_hold_the_level(repeats):
+    scores = []
+    for rng in map(np.random.default_rng, range(repeats)):
+        X, weight = rng.standard_normal((1000, 20)), rng.lognormal(0, 1, 1000)
+        weight *= weight.sum() / (weight**2).sum()
+        table = ah.estimates(quick(X, rng.standard_normal(1000), weights=weight, keep_draws=False))
+        scores += list(table["mean"] / table["sd"])
+    # Weights that sum to the number of rows give 1.6.
+    assert np.std(scores) == pytest.approx(1, abs=3 / np.sqrt(2 * len(scores)))
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.int64, np.float64])
+def test_a_sparse_matrix_with_unsorted_indices_is_left_alone(kind, rng, monkeypatch):
+    monkeypatch.setattr("anhib_stan.linear.design.frames._SMALL", 0)
+    rows = np.concatenate([rng.permutation(200)[:50] for _ in range(4)])
+    parts = rng.integers(1, 9, 200).astype(kind), rows, np.arange(0, 201, 50)
+    X = scipy.sparse.csc_array(parts, (200, 4))
+    before, y = X.toarray(), X @ [1.0, 0, 0, -1] + rng.standard_normal(200)
+    for array in (X.data, X.indices, X.indptr, y):
+        array.flags.writeable = False
+    idata = quick(X, y)
+    np.testing.assert_allclose(ah.estimates(idata)["mean"], [1, 0, 0, -1], atol=0.12)
+    pd.testing.assert_frame_equal(ah.predict(idata, X), ah.predict(idata, before))
+    assert (X.toarray() == before).all() and (X.indices == rows).all()
+
+
+@pytest.mark.parametrize("hold", [np.array, pd.DataFrame, np.ma.masked_invalid, scipy.sparse.csr_array])
+def test_missing_rows_are_refused_or_dropped(hold, plain, monkeypatch):
+    monkeypatch.setattr("anhib_stan.linear.design.frames._SMALL", 0)
+    X, y = (each.to_numpy().copy() for each in plain)
+    X[3, 2] = y[8] = np.nan
+    with pytest.raises(ValueError, match="missing.*position 3.*missing='drop'"):
+        fit(hold(X), y)
+    usable, counts = Given.of(hold(X), y, {}).usable(drop_missing=True)
+    assert counts["rows_missing"] == 2 and usable.table.shape == (58, 8)
+    assert list(usable.labels) == [row for row in range(60) if row not in (3, 8)]
+
+
+@pytest.mark.parametrize(
+    ("hold", "event"),
+    [(list, "Y"), (np.array, "Y"), (pl.Series, "Y"), (lambda y: pd.Categorical(y, ["Y", "N"]), "N")],
+)
+def test_an_outcome_of_two_labels(hold, event, plain):
+    X, y = plain[0][["a"]], hold(np.where(plain[1] > 0, "Y", "N").tolist())
+    idata = quick(X, y)
+    assert f"The event is {event!r}" in ah.summary(idata).decisions[0]
+    assert (ah.estimates(idata)["mean"].item() > 0) == (event == "Y")
+    with pytest.raises(ValueError, match="family='bernoulli'"):
+        fit(X, y, family="gaussian")
+    with pytest.raises(ValueError, match="exactly two"):
+        fit(X, ["u", "v", "w"] * 20)
+
+
+def test_a_named_event_is_no_predictor(plain):
+    X = plain[0][["a"]].assign(status=[1, 1, 0] * 20)
+    for given in ((X, np.exp(plain[1])), ("time ~ .", X.assign(time=np.exp(plain[1])))):
+        usable = Given.of(*given, {"event": "status"})
+        assert list(usable.formula.terms if usable.formula else usable.table) == ["a"]
+        assert usable.vectors["event"].sum() == 40
+
+
+@pytest.mark.parametrize("sampler", ["auto", "gibbs"])
+def test_a_model_without_predictors(sampler, plain, tmp_path):
+    data = plain[1].to_frame("y")
+    idata = ah.regression("y ~ 1", data, sampler=sampler, seed=1)
+    idata.to_netcdf(str(tmp_path / "fit.nc"))
+    idata = arviz.from_netcdf(str(tmp_path / "fit.nc"))
+    assert ah.estimates(idata).empty and ah.select(idata).empty and ah.credible_sets(idata).empty
+    assert list(ah.summary(idata).table.index) == ["intercept", "sigma"]
+    row = ah.predict(idata, data, interval="mean").iloc[0]
+    np.testing.assert_allclose(row[["mean", "sd"]], data["y"].agg(["mean", "sem"]), atol=0.04)
 
 
 def test_an_unshrunk_factor_without_an_intercept_keeps_every_level(plain):
@@ -238,26 +317,28 @@ def test_an_unshrunk_factor_without_an_intercept_keeps_every_level(plain):
     np.testing.assert_allclose(ah.estimates(idata)["mean"][-3:], [5, 0, 0], atol=0.7)
 
 
-def test_a_steep_logistic_slope_is_not_held_back():
+@pytest.mark.parametrize("repeats", [1, exhaustive(8)])
+def test_a_steep_logistic_slope_is_not_held_back(repeats):
     covered, ratios = 0, []
-    for seed in range(8):
+    for seed in range(repeats):
         rng = np.random.default_rng(seed)
         x = rng.standard_normal(200)
         y = rng.random(200) < special.expit(10 * x)
-        idata = fit(x, y, family="bernoulli", draws=500)
+        idata = fit(x, y, family="bernoulli")
         slope = idata["posterior"]["beta"]
         covered += slope.quantile(0.025) < 10 < slope.quantile(0.975)
         ratios.append(slope.median() / sm.Logit(y, sm.add_constant(x)).fit(disp=0).params[1])
-    assert covered >= 7
+    assert covered >= 7 / 8 * repeats
     assert np.mean(ratios) == pytest.approx(1, abs=0.1)
     assert ah.estimates(fit(x, y, family="bernoulli", slab_scale=1))["mean"][0] < 6
 
 
-def test_one_event_selects_nothing():
+@pytest.mark.parametrize("repeats", [1, exhaustive(5)])
+def test_one_event_selects_nothing(repeats):
     rng, event = np.random.default_rng(0), np.arange(66) == 0
     fits = [
         ah.regression(rng.standard_normal((66, 5)), event, family="bernoulli", seed=1)
-        for _ in range(5)
+        for _ in range(repeats)
     ]
     assert not any(ah.select(idata).any() for idata in fits)
 
@@ -276,7 +357,7 @@ def test_one_event_selects_nothing():
 )
 def test_other_frames_are_read_as_pandas_is(hold, plain):
     X, y = plain[0][["a", "b", "c"]].assign(site=["u", "v", "w"] * 20), plain[1]
-    expected, idata = fit(X, y, sampler="gibbs"), fit(hold(X), pl.Series(y), sampler="gibbs")
+    expected, idata = quick(X, y), quick(hold(X), pl.Series(y))
     pd.testing.assert_frame_equal(ah.estimates(idata), ah.estimates(expected))
     pd.testing.assert_frame_equal(ah.predict(idata, hold(X.iloc[:, ::-1])), ah.predict(expected, X))
     with pytest.raises(ValueError, match="'site' has missing values: 1 of 60, at position 5"):
@@ -284,11 +365,11 @@ def test_other_frames_are_read_as_pandas_is(hold, plain):
 
 
 def test_a_polars_series_keeps_its_name(plain):
-    assert list(ah.estimates(fit(pl.from_pandas(plain[0]["a"]), plain[1])).index) == ["a"]
+    assert list(ah.estimates(quick(pl.from_pandas(plain[0]["a"]), plain[1])).index) == ["a"]
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("intercept", [exhaustive(True), False])
 def test_a_designs_own_intercept_is_the_intercept(intercept, plain):
     X, y = plain
     idata, expected = (

@@ -25,7 +25,11 @@ def data(rng):
 
 
 def fit(formula, data, **options):
-    return ah.regression(formula, data, "horseshoe", seed=1, **options)
+    return ah.regression(formula, data, "horseshoe", seed=1, sampler="gibbs", **options)
+
+
+def coded(formula, data, unshrunk=()):
+    return read(Given.of(formula, data, {}), unshrunk, True, False, None)
 
 
 @pytest.mark.parametrize(
@@ -51,13 +55,14 @@ def test_the_columns_are_formulaics(terms, data):
 
 
 def test_terms_are_groups_and_a_new_process_repeats_them(data, tmp_path):
-    idata = fit("y ~ a * b + a * sex + bs(x, df=6) + poly(`dose (mg)`, 2) + site", data)
+    spline = " + cr(b, df=4, constraints='center')"
+    idata = fit("y ~ a * b + a * sex + bs(x, df=6) + poly(`dose (mg)`, 2) + site" + spline, data)
     real, terms = ["a", "a:b", "a:sex", "bs(x, df=6)"], ah.estimates(idata, by="group")
     assert ah.select(idata, by="group")[real].all()
     assert terms["mean"].drop(real).max() < 0.15
     table = ah.estimates(idata)
     assert table.loc["a:sex[m]", "mean"] == pytest.approx(1, abs=0.25)
-    assert {"site[u]", "site[v]", "site[w]", "bs(x, df=6)[6]"} <= set(table.index)
+    assert {"site[v]", "site[w]", "bs(x, df=6)[6]"} <= set(table.index)
 
     idata.to_netcdf(str(tmp_path / "fit.nc"))
     new = data[data["site"] == "w"].iloc[:5, ::-1].drop(columns="y")
@@ -77,25 +82,50 @@ pickle.dump(ah.predict(fit, pickle.load(sys.stdin.buffer)), open("table", "wb"))
     pd.testing.assert_frame_equal(*ends)
 
 
-def test_levels_are_alike_in_interactions(data):
-    renamed = data.replace({"site": {"u": "z"}, "sex": {"f": "x"}})
-    found = [
-        ah.predict(fit("y ~ a * sex + b * site", table, draws=2000), table)["mean"]
-        for table in (data, renamed)
-    ]
-    np.testing.assert_allclose(*found, atol=0.04)
+@pytest.mark.parametrize(
+    ("formula", "predictors"),
+    [
+        ("scale(y) ~ .", ["1", "2020", "sale.price", "yield", "g"]),
+        ("log(`sale.price`) ~ . - g", ["y", "1", "2020", "yield"]),
+        ("y ~ log(`yield`) + `2020` + offset(`sale.price`)", ["log(`yield`)", "2020"]),
+        ("y ~ . + (1 | g) - `1`", ["2020", "sale.price", "yield"]),
+        ("y ~ (1 | g)", []),
+    ],
+)
+@pytest.mark.parametrize("one", [1, "1"])
+def test_awkward_names(formula, predictors, one, rng):
+    names = ["y", one, 2020, "sale.price", "yield", "g"]
+    data = pd.DataFrame(rng.uniform(1, 2, (20, 6)), columns=names).assign(g=[1, 2] * 10)
+    assert list(coded(formula, data).design.predictors) == predictors
 
 
-@pytest.mark.parametrize("terms", ["site * a", "0 + site + sex", "site * sex", "0 + site:sex"])
-def test_unshrunk_terms_give_least_squares(terms, data):
-    unshrunk = [str(term) for term in formulaic.Formula(terms) if str(term) != "1"]
-    idata = ah.regression(
-        f"y ~ {terms} + b", data=data, prior=ah.Horseshoe(tau=1e-9), unshrunk=unshrunk, seed=1
-    )
-    design = formulaic.model_matrix(terms, data).to_numpy(float)
-    np.testing.assert_allclose(
-        ah.predict(idata, data)["mean"], design @ np.linalg.lstsq(design, data["y"])[0], atol=0.05
-    )
+def test_terms_are_named_in_any_order_and_spacing(data):
+    given = coded("y ~ sex * site + bs(x, df=4)", data, ["site:sex", "bs(x,df=4)"])
+    assert list(given.design.terms[given.unshrunk]) == ["bs(x, df=4)", "sex:site"]
+
+
+def test_nested_and_crossed_random_intercepts(data):
+    given = coded("y ~ (1 | site/sex) + a + (1 | I(b > 0))", data)
+    assert dict(zip(given.random.levels, given.random.sizes, strict=True)) == {
+        "site": 3,
+        "site:sex": 6,
+        "I(b > 0)": 2,
+    }
+    names = given.random.names[3 + given.rows.levels[:, 1]]
+    assert list(names) == list("site:sex[" + data["site"] + ":" + data["sex"] + "]")
+
+
+def test_rows_of_weight_0_or_with_missing_values_are_as_if_dropped(data):
+    far = data[:9].assign(x=100, site="new", sex="other")
+    far = far.assign(w=[0] * 5 + [1, 1, 1, np.nan], a=[1] * 4 + [np.nan] * 3 + [1, 1])
+    far.iloc[7, far.columns.get_loc("y")] = np.nan
+    whole = pd.concat([far, data.assign(w=1, unused=np.nan)])
+    options = {"formula": "y ~ bs(x, df=4) + scale(a) + site + (1 | sex)", "unshrunk": True, "seed": 1}
+    idata = ah.regression(data=whole, weights="w", missing="drop", **options)
+    expected = ah.regression(data=data, **options)
+    for name in ("posterior", "log_likelihood", "constant_data"):
+        assert idata[name].equals(expected[name])
+    assert "4 with missing values, 5 of weight 0" in ah.summary(idata).facts["Data"]
 
 
 def test_a_dot_an_offset_and_columns_by_name(data):
@@ -120,10 +150,11 @@ def test_a_dot_an_offset_and_columns_by_name(data):
     ],
 )
 def test_nothing_but_the_documented_functions_is_run(code, data, tmp_path, monkeypatch):
-    idata = fit("y ~ abs(a)", data, draws=500)
+    idata = fit("y ~ abs(a)", data, unshrunk=True, keep_draws=False)
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(ValueError, match="may use only"):
-        fit(f"y ~ {code}", data)
+    for formula in (f"y ~ {code}", f"scale({code}) ~ .", f"y ~ (1 | {code})"):
+        with pytest.raises(ValueError, match="may use only"):
+            fit(formula, data)
     stored = idata["constant_data"]["formula"]
     stored.values[()] = json.dumps(json.loads(stored.item()) | {"expressions": {"abs(a)": code}})
     idata.to_netcdf("edited.nc")
@@ -140,11 +171,17 @@ def test_nothing_but_the_documented_functions_is_run(code, data, tmp_path, monke
         ("y ~ a + c", "names 'c', which data lacks"),
         ("a + b", "must be like"),
         ("y + a ~ b", "one response"),
-        ("y ~ a + (1 | site)", "formula"),
+        ("y ~ a + (a | site)", "random slope"),
+        ("y ~ a + (1 + a || site)", "random slope"),
+        ("y ~ a:(1 | site)", "must add random intercepts"),
+        ("y ~ a | site", "must add random intercepts"),
+        ("y ~ (1 | I(a > 100))", "one level"),
+        ("y ~ I(a^2)", r"I\(x\*\*2\)"),
+        ("y ~ C(site, Treatment('z'))", "names 'z', but the levels are"),
         ("y ~ a +* b", "cannot be read"),
-        ("y ~ 1", "no predictors"),
+        ("y ~ 0", "neither predictors nor intercept"),
         ("y ~ log(a)", r"'log\(a\)' has missing.*of 120"),
-        ("y ~ gap", "'gap' has missing.*1 of 120, at position 3"),
+        ("y ~ gap", "'gap' has missing.*1 of 120, at position 3.*missing='drop'"),
         ("y ~ I(gap > 0)", "missing.*1 of 120, at position 3"),
         ("y ~ bs(gap, df=4)", "missing.*1 of 120, at position 3"),
         ("gap ~ a", "y has missing.*1 of 120, at position 3"),
@@ -153,3 +190,10 @@ def test_nothing_but_the_documented_functions_is_run(code, data, tmp_path, monke
 def test_bad_formulas_and_missing_values_are_refused(formula, message, data, no_stan):
     with pytest.raises(ValueError, match=message):
         fit(formula, data.assign(gap=data["b"].mask(data.index == 3)))
+
+
+@pytest.mark.parametrize("term", ["day", "bs(day, df=4)", "plain"])
+def test_a_date_is_refused_with_a_remedy(term, data, no_stan):
+    day = pd.date_range("2020", periods=120)
+    with pytest.raises(TypeError, match="dates.*dt.days"):
+        fit(f"y ~ {term}", data.assign(day=day, plain=day.date))
