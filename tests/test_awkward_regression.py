@@ -263,7 +263,9 @@ def test_a_sparse_matrix_with_unsorted_indices_is_left_alone(kind, rng, monkeypa
     assert (X.toarray() == before).all() and (X.indices == rows).all()
 
 
-@pytest.mark.parametrize("hold", [np.array, pd.DataFrame, np.ma.masked_invalid, scipy.sparse.csr_array])
+@pytest.mark.parametrize(
+    "hold", [np.array, pd.DataFrame, np.ma.masked_invalid, scipy.sparse.csr_array]
+)
 def test_missing_rows_are_refused_or_dropped(hold, plain, monkeypatch):
     monkeypatch.setattr("anhib_stan.linear.design.frames._SMALL", 0)
     X, y = (each.to_numpy().copy() for each in plain)
@@ -277,7 +279,12 @@ def test_missing_rows_are_refused_or_dropped(hold, plain, monkeypatch):
 
 @pytest.mark.parametrize(
     ("hold", "event"),
-    [(list, "Y"), (np.array, "Y"), (pl.Series, "Y"), (lambda y: pd.Categorical(y, ["Y", "N"]), "N")],
+    [
+        (list, "Y"),
+        (np.array, "Y"),
+        (pl.Series, "Y"),
+        (lambda y: pd.Categorical(y, ["Y", "N"]), "N"),
+    ],
 )
 def test_an_outcome_of_two_labels(hold, event, plain):
     X, y = plain[0][["a"]], hold(np.where(plain[1] > 0, "Y", "N").tolist())

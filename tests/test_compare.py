@@ -93,7 +93,9 @@ def test_formulas_are_fitted_to_the_same_rows_and_stacked(rng):
     assert table.loc["x", "mean"] == pytest.approx(0.5, abs=0.1)
     assert table.loc["x", "shrinkage"] == pytest.approx(0.5)
     means = pd.DataFrame({name: ah.predict(fit, new)["mean"] for name, fit in found.fits.items()})
-    np.testing.assert_allclose(ah.predict(found, new)["mean"], means @ found.table["weight"], atol=0.01)
+    np.testing.assert_allclose(
+        ah.predict(found, new)["mean"], means @ found.table["weight"], atol=0.01
+    )
     effect = ah.contrast(found, new, "x", [0, 1])["mean"].item()
     assert effect == pytest.approx(table.loc["x", "mean"])
 

@@ -125,7 +125,9 @@ def test_arms_are_read_against_the_reference_in_frames_and_formulas(rng):
 
 
 def test_a_main_effect_is_that_of_the_reference_level(rng):
-    data = pd.DataFrame({"trt": ["no", "yes"] * 500, "sex": rng.choice(["f", "m"], 1000, p=[0.85, 0.15])})
+    data = pd.DataFrame(
+        {"trt": ["no", "yes"] * 500, "sex": rng.choice(["f", "m"], 1000, p=[0.85, 0.15])}
+    )
     data["y"] = 2.0 * ((data["trt"] == "yes") & (data["sex"] == "m")) + rng.standard_normal(1000)
     table = ah.estimates(ah.regression("y ~ trt * sex", data, seed=1))
     np.testing.assert_allclose(table["mean"], [0, 0, 2], atol=0.3)

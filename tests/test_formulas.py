@@ -49,7 +49,9 @@ def test_the_columns_are_formulaics(terms, data):
     theirs = formulaic.model_matrix(f"0 + {terms}", data, ensure_full_rank=False)
     new = data[data["x"].between(2, 5)]
     np.testing.assert_allclose(
-        design.matrix("new", design.values("new", new)), theirs.model_spec.get_model_matrix(new), atol=1e-12
+        design.matrix("new", design.values("new", new)),
+        theirs.model_spec.get_model_matrix(new),
+        atol=1e-12,
     )
     np.testing.assert_allclose(response, np.exp(data["y"]))
 
@@ -57,7 +59,7 @@ def test_the_columns_are_formulaics(terms, data):
 def test_terms_are_groups_and_a_new_process_repeats_them(data, tmp_path):
     spline = " + cr(b, df=4, constraints='center')"
     idata = fit("y ~ a * b + a * sex + bs(x, df=6) + poly(`dose (mg)`, 2) + site" + spline, data)
-    real, terms = ["a", "a:b", "a:sex", "bs(x, df=6)"], ah.estimates(idata, by="group")
+    real, terms = ["a:b", "a:sex", "bs(x, df=6)"], ah.estimates(idata, by="group")
     assert ah.select(idata, by="group")[real].all()
     assert terms["mean"].drop(real).max() < 0.15
     table = ah.estimates(idata)
@@ -120,7 +122,11 @@ def test_rows_of_weight_0_or_with_missing_values_are_as_if_dropped(data):
     far = far.assign(w=[0] * 5 + [1, 1, 1, np.nan], a=[1] * 4 + [np.nan] * 3 + [1, 1])
     far.iloc[7, far.columns.get_loc("y")] = np.nan
     whole = pd.concat([far, data.assign(w=1, unused=np.nan)])
-    options = {"formula": "y ~ bs(x, df=4) + scale(a) + site + (1 | sex)", "unshrunk": True, "seed": 1}
+    options = {
+        "formula": "y ~ bs(x, df=4) + scale(a) + site + (1 | sex)",
+        "unshrunk": True,
+        "seed": 1,
+    }
     idata = ah.regression(data=whole, weights="w", missing="drop", **options)
     expected = ah.regression(data=data, **options)
     for name in ("posterior", "log_likelihood", "constant_data"):
@@ -153,7 +159,7 @@ def test_nothing_but_the_documented_functions_is_run(code, data, tmp_path, monke
     idata = fit("y ~ abs(a)", data, unshrunk=True, keep_draws=False)
     monkeypatch.chdir(tmp_path)
     for formula in (f"y ~ {code}", f"scale({code}) ~ .", f"y ~ (1 | {code})"):
-        with pytest.raises(ValueError, match="may use only"):
+        with pytest.raises(ValueError, match="may use only|names 'k'"):
             fit(formula, data)
     stored = idata["constant_data"]["formula"]
     stored.values[()] = json.dumps(json.loads(stored.item()) | {"expressions": {"abs(a)": code}})

@@ -101,8 +101,12 @@ def test_a_rootogram_counts_every_row(data):
 
 
 def test_kaplan_meier_against_the_fitted_curves(data):
-    fitted, observed = ah.plot_check(unshrunk("time ~ a", data, family="cox", event="seen")).lines[:2]
+    fitted, observed = ah.plot_check(unshrunk("time ~ a", data, family="cox", event="seen")).lines[
+        :2
+    ]
     low = data.nsmallest(100, "a")
     theirs = sm.SurvfuncRight(low["time"], low["seen"])
     np.testing.assert_allclose(np.interp(theirs.surv_times, *observed.get_data()), theirs.surv_prob)
-    assert np.interp(2, *fitted.get_data()) == pytest.approx(np.interp(2, *observed.get_data()), abs=0.1)
+    assert np.interp(2, *fitted.get_data()) == pytest.approx(
+        np.interp(2, *observed.get_data()), abs=0.1
+    )

@@ -83,7 +83,9 @@ def test_predicted_draws_are_those_of_the_table(logistic, mixed):
         assert list(draws["row"]) == [5, 6, 7, 8]
         table = ah.predict(idata, new, interval=interval)
         np.testing.assert_allclose(draws.std(["chain", "draw"]), table["sd"], rtol=0.05)
-        assert (abs(draws.mean(["chain", "draw"]) - table["mean"]) < 0.06 * table["sd"].values).all()
+        assert (
+            abs(draws.mean(["chain", "draw"]) - table["mean"]) < 0.06 * table["sd"].values
+        ).all()
     drawn = logistic["posterior"].isel(chain=2, draw=7)
     origin = new.assign(trt="no", sex="f", x=0)
     assert ah.predict(logistic, origin, draws=True)[2, 7, 0].item() == pytest.approx(

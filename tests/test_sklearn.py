@@ -23,14 +23,18 @@ def test_estimator_checks(estimator, check):
 
 def test_pipelines_and_cross_validation(plain):
     X, y = plain
-    regressor = make_pipeline(StandardScaler(), ShrinkageRegressor("horseshoe", random_state=1, options=GIBBS))
+    regressor = make_pipeline(
+        StandardScaler(), ShrinkageRegressor("horseshoe", random_state=1, options=GIBBS)
+    )
     assert cross_val_score(regressor, X, y, cv=2).min() > 0.8
     classifier = ShrinkageClassifier("horseshoe", random_state=1, options=GIBBS)
     assert cross_val_score(classifier, X, np.where(y > 0, "yes", "no"), cv=2).mean() > 0.8
 
 
 def test_named_covariates_and_predictive_sd(plain):
-    model = ShrinkageRegressor("horseshoe", unshrunk=["h"], random_state=1, options=GIBBS).fit(*plain)
+    model = ShrinkageRegressor("horseshoe", unshrunk=["h"], random_state=1, options=GIBBS).fit(
+        *plain
+    )
     assert model.idata_["predictors"]["shrinkage"].sel(predictor="h") == 0
     np.testing.assert_allclose(model.predict(plain[0], return_std=True)[1], 1, atol=0.3)
 
@@ -40,7 +44,9 @@ def test_counts_with_weights_an_offset_and_sparse_columns(rng):
     mean = exposure * np.exp(0.7 * X[:, 0])
     y, weight = rng.poisson(mean * rng.gamma(5, 0.2, 300)), np.arange(300) >= 10
     y[:10] = 500
-    model = ShrinkageRegressor("horseshoe", family="negative_binomial", random_state=1, options=GIBBS)
+    model = ShrinkageRegressor(
+        "horseshoe", family="negative_binomial", random_state=1, options=GIBBS
+    )
     model.fit(scipy.sparse.csr_array(X), y, weight, offset=np.log(exposure))
     assert model.coef_[0] == pytest.approx(0.7, abs=0.15)
     assert np.abs(np.log(model.predict(X, offset=np.log(exposure)) / mean)).mean() < 0.12
