@@ -101,12 +101,11 @@ def test_formulas_are_fitted_to_the_same_rows_and_stacked(rng):
 
 
 def test_k_fold_takes_over_where_a_row_decides_the_fit(rng, caplog):
-    data = pd.DataFrame(rng.standard_normal((40, 2)), columns=["x", "y"])
-    data.loc[0, "x"] = 200
-    found = ah.compare(["y ~ 1", "y ~ x"], data, unshrunk=True, sampler="gibbs", seed=1)
+    data = pd.DataFrame(rng.standard_normal((40, 7)) + 200 * np.eye(40, 7, 1), columns=[*"yabcdef"])
+    found = ah.compare(["y ~ 1", "y ~ ."], data, unshrunk=True, seed=1)
     assert "5-fold" in repr(found) and "Pareto k" in caplog.text
-    assert list(found.table.index) == ["y ~ 1", "y ~ x"]
-    assert found.table.loc["y ~ x", "elpd_diff"] > 2
+    assert list(found.table.index) == ["y ~ 1", "y ~ ."]
+    assert found.table.loc["y ~ .", "elpd_diff"] > 2
 
 
 def test_held_out_densities_are_exact(rng):
