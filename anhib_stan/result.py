@@ -5,6 +5,7 @@ import importlib.metadata
 import logging
 import warnings
 from collections.abc import Mapping
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -36,6 +37,10 @@ Result = Any
 Variables = Mapping[str, Any]
 
 log = logging.getLogger("anhib_stan")
+# True within a study, whose table records what a fit would warn of. A filter of warnings would be
+# shared by all threads.
+in_study = ContextVar("in_study", default=False)
+logging.getLogger("anhib_stan.noise").addFilter(lambda _: not in_study.get())
 
 
 def keeps_draws(keep_draws: bool | None, values: int, draws: int, name: str) -> bool:
@@ -72,7 +77,8 @@ def make_result(
     **attrs: str | int | float,
 ) -> Result:
     """Build the result from groups of variables, and warn if it did not converge."""
-    if warning := warning_text(run.diagnostics):
+    warning = warning_text(run.diagnostics)
+    if warning and not in_study.get():
         warnings.warn(warning, ConvergenceWarning, stacklevel=3)
     chains, draws = run.stats["diverging"].shape
     # Shared, so that a long index is built once.

@@ -3,7 +3,6 @@
 import contextlib
 import inspect
 import json
-import logging
 import os
 import time
 import warnings
@@ -16,13 +15,12 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from .backend.diagnostics import ConvergenceWarning
 from .backend.sampler import check_options
 from .comparison import fit_for
 from .identity import identity
 from .inputs import check_count
 from .priors import Priors, as_prior, named
-from .result import Result
+from .result import Result, in_study
 from .summaries import estimates
 
 Design = Callable[[np.random.Generator], tuple[Any, Any]]
@@ -145,19 +143,15 @@ def _run(
     if callable(task.method):
         table = pd.DataFrame({"mean": np.ravel(task.method(*task.data))})
     else:
-        # The workers already fill the cores, and the table records what a fit would warn of.
+        # The workers already fill the cores.
         settings = {"keep_draws": False, "progress": False, "parallel_chains": 1} | options
-        remarks = logging.getLogger("anhib_stan.noise")
+        fit, before = fit or fit_for(task.data), in_study.set(True)
         try:
-            remarks.disabled = True
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                result = (fit or fit_for(task.data))(
-                    *task.data, prior=task.method, seed=task.seed, **settings
-                )
+            result = fit(*task.data, prior=task.method, seed=task.seed, **settings)
         except ValueError as refusal:
             return task.row | {"converged": False, "refusal": str(refusal)}
         finally:
-            remarks.disabled = False
+            in_study.reset(before)
         table, converged = estimates(result), not result.attrs["convergence_warning"]
     scores = {name: float(value) for name, value in score(table, task.truth).items()}
     timing = {"converged": converged, "seconds": time.perf_counter() - start, "refusal": ""}

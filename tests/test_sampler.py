@@ -116,7 +116,7 @@ def test_an_old_results_convergence_comes_from_its_draws(name):
 
     saved = arviz.from_netcdf(ROOT / "tests" / "saved" / f"{name}.nc")
     worst, draws = convergence(saved), group(saved, "posterior")
-    assert worst.ess == pytest.approx(float(arviz.ess(draws).min().to_array().min()), rel=1e-4)
+    assert worst.ess == pytest.approx(float(arviz.ess(draws).min().to_dataarray().min()), rel=1e-4)
     assert worst.divergences == saved["sample_stats"]["diverging"].sum()
 
 

@@ -85,6 +85,15 @@ def test_the_multiprocessing_back_end_and_a_shared_output_dir(tmp_path):
     assert len(list(tmp_path.glob("*.csv"))) == 6
 
 
+def test_a_study_in_threads_is_quiet_and_leaves_later_fits_their_warnings(sparse, caplog):
+    with joblib.parallel_config("threading"):
+        table = ah.study(DESIGNS, "horseshoe", 2, n_jobs=3, chains=1, draws=20)
+    assert not table["converged"].any() and "sigma" not in caplog.text
+    with pytest.warns(ah.ConvergenceWarning):
+        ah.normal_means(sparse, "horseshoe", chains=1, draws=20)
+    assert "sigma" in caplog.text
+
+
 def test_no_bar_reaches_a_pipe():
     code = """import time, anhib_stan as ah
 def design(rng):
@@ -135,6 +144,7 @@ def test_dask_workers(cache, tmp_path, monkeypatch):
     settings = {
         "n_workers": 2,
         "processes": cache == "empty",
+        "protocol": "tcp://",
         "threads_per_worker": 1,
         "host": "127.0.0.1",
         "dashboard_address": None,
