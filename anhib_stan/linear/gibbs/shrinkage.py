@@ -26,7 +26,7 @@ def correction(
     if count < _FEWEST_DRAWS:
         return np.mean([_simulated(task, *draw, rng) for draw in draws], axis=0)
     matrix = np.sqrt(task.weight)[:, None] * dense(task.matrix)
-    flat, total = _FLAT / (matrix**2).sum(axis=0), np.zeros(width)
+    flat, total = _FLAT / np.maximum((matrix**2).sum(axis=0), 1e-100), np.zeros(width)
     for at in np.linspace(0, len(draws) - 1, count).astype(int):
         variance = np.minimum(np.append(draws[at][0], flat[task.shrunk :]), flat)
         is_active = np.append(draws[at][1], np.ones(width - task.shrunk, bool))

@@ -34,6 +34,8 @@ def credible_sets(idata: Result, level: float = 0.05, min_correlation: float = 0
     positions, correlation = (
         predictors[name].to_numpy() for name in ("candidate_predictor", "correlation")
     )
+    # A column that the unshrunk ones span has no length left, and is stored with 0 here.
+    correlation = np.maximum(correlation, 2 * np.eye(len(positions)) - 1)
     beta = pooled(group(idata, "posterior"), "beta")[:, positions]
     effects = np.ascontiguousarray((beta * predictors["spread"].to_numpy()[positions]).T)
 
