@@ -27,7 +27,7 @@ def describe(result: Result) -> Description:
     table = estimates_table([(result, 1.0)], 0.95)
     size = f"{len(data.x):,} values"
     if missing := np.count_nonzero(~data.measured):
-        size += f", of which {missing:,} are missing and get the fitted prior"
+        size += f", with {missing:,} missing"
 
     def how(name: str, value: float, otherwise: str) -> str:
         # Earlier formats record only whether it was estimated.

@@ -111,7 +111,7 @@ def _with_borrowed(values: Values, own: np.ndarray, weight: np.ndarray, unit: fl
     kept, count = values.take(own), np.maximum(weight[own], 1e-9)
     if (lent := ~own & (weight > 0)).any():
         others = values.take(lent)
-        typical, lent_count = pool(others, find_bins(others, 4, 2), weight[lent])
+        typical, lent_count = pool(others, find_bins(others, 3, 1), weight[lent])
         pairs: Any = zip(kept, typical, strict=True)
         kept = Values._make(None if a is None else np.append(a, b) for a, b in pairs)
         count = np.append(count, lent_count)
