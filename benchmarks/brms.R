@@ -1,13 +1,13 @@
-# Usage: Rscript brms.R FOLDER ROWS COLUMNS CORES ADAPT_DELTA SEED CACHE [FAMILY TRIALS].
-# The last column is y.
+# Usage: Rscript brms.R FOLDER ROWS COLUMNS CORES ADAPT_DELTA SEED CACHE FAMILY FORMULA.
+# The columns are V1, V2, ..., and the last is y.
 suppressMessages(library(brms))
 a <- commandArgs(trailingOnly = TRUE)
 number <- as.numeric(a[2:6])
-family <- if (length(a) > 7) a[8] else "gaussian"
+family <- a[8]
 table <- as.data.frame(matrix(readBin(file.path(a[1], "in"), "double", prod(number[1:2])), number[1]))
 names(table)[number[2]] <- "y"
 if (family %in% c("gaussian", "student")) table$y <- drop(scale(table$y))
-formula <- if (family == "binomial") as.formula(sprintf("y | trials(%s) ~ .", a[9])) else y ~ .
+formula <- as.formula(a[9])
 shrinkage <- set_prior(horseshoe(df = 1, scale_global = 1), class = "b")
 code <- make_stancode(formula, table, family = family, prior = shrinkage, backend = "cmdstanr")
 model <- cmdstanr::cmdstan_model(cmdstanr::write_stan_file(code, a[7]),
@@ -18,5 +18,5 @@ seconds <- system.time(fit <- model$sample(
   adapt_delta = number[4], refresh = 0, diagnostics = NULL
 ))[["elapsed"]]
 divergences <- sum(fit$sampler_diagnostics()[, , "divergent__"])
-judged <- intersect(c("hs_global", "sigma", "nu", "shape", "b"), fit$metadata()$stan_variables)
+judged <- intersect(c("hs_global", "sigma", "nu", "shape", "sd_1", "sd_2", "b"), fit$metadata()$stan_variables)
 writeBin(c(seconds, divergences, fit$draws(judged)), file.path(a[1], "out"))

@@ -62,6 +62,10 @@ def _image(pixels: int, *channels: int) -> np.ndarray:
 
 
 def _rows(n: int, p: int = 50, family: str = "gaussian") -> dict[str, Any]:
+    if family == "cox":
+        return dict(
+            zip(("X", "y", "event"), designs.survival(n, p, SEED), strict=True), family=family
+        )
     X, y = designs.of_family(family, n, p, SEED)
     trials = {"trials": designs.TRIALS} if family == "binomial" else {}
     return {"X": X, "y": y, "family": family} | trials
@@ -76,6 +80,28 @@ def _formula(n: int) -> dict[str, Any]:
     X, y = designs.independent(n, 4, SEED)
     table = pd.DataFrame(X, columns=list("abcx")).assign(site=np.arange(n) % 8, y=y)
     return {"X": "y ~ a * b + c * C(site) + bs(x, df=8)", "y": table}
+
+
+def _clinics(n: int) -> dict[str, Any]:
+    X, y = designs.of_family("bernoulli", n, 5, SEED)
+    table = pd.DataFrame(X, columns=list("abcde"))
+    table = table.assign(arm=np.where(X[:, 0] > 0, "yes", "no"), clinic=np.arange(n) // 20, y=y)
+    return {"X": "y ~ arm * b + c + d + (1 | clinic)", "y": table, "family": "bernoulli"}
+
+
+def _contrast(n: int) -> Callable[[], Any]:
+    given = _clinics(n)
+    return partial(ah.contrast, ah.regression(**given, seed=1), given["y"], "arm", ["no", "yes"])
+
+
+def _survival_curves(n: int) -> Callable[[], Any]:
+    fit = ah.regression(**_rows(500, family="cox"), seed=1)
+    return partial(ah.predict, fit, _rows(n)["X"], times=[0.5, 1, 2])
+
+
+def _formulas(n: int) -> Callable[[], Any]:
+    given = _formula(n)
+    return partial(ah.compare, ["y ~ 1", given["X"]], given["y"], priors=["anhib"], seed=1)
 
 
 def _fit(function: Callable[..., Any], make: Callable[[int], dict], **options: Any) -> Callable:
@@ -168,6 +194,7 @@ def _of_signals() -> list[Call]:
             1024,
             after(lambda idata: idata["posterior"]["f"].to_numpy()),
         ),
+        Call("a simultaneous band", 1024, after(partial(ah.estimates, simultaneous=True))),
         Call("`plot_signal`", 4096, after(_drawn(ah.plot_signal))),
     ]
 
@@ -197,6 +224,16 @@ def _of_regression() -> list[Call]:
             10_000,
             lambda n: partial(ah.predict, ah.regression(**_rows(200), seed=1), _rows(n)["X"]),
         ),
+        Call("logistic with random intercepts, n rows", 1000, fit(_clinics)),
+        Call(
+            "`summary` of it",
+            1000,
+            _after(lambda fit: str(ah.summary(fit)), ah.regression, _clinics),
+        ),
+        Call("`plot_check` of it", 1000, _after(_drawn(ah.plot_check), ah.regression, _clinics)),
+        Call("`contrast` of it", 1000, _contrast),
+        Call("survival curves for n rows", 1000, _survival_curves),
+        Call("`compare`, two formulas on n rows", 1000, _formulas),
         Call("`credible_sets`, 100 × n", 100, after(ah.credible_sets)),
         Call("`plot_coefficients`, 100 × n", 50, after(_drawn(ah.plot_coefficients))),
     ]
@@ -276,7 +313,7 @@ def first_fits() -> list[pd.DataFrame]:
     for name, fit in fits.items():
         rows.append({"fit": name})
         with tempfile.TemporaryDirectory() as empty:
-            variables = os.environ | dict.fromkeys(["ANHIB_STAN_CACHE", "NUMBA_CACHE_DIR"], empty)
+            variables = os.environ | {"ANHIB_STAN_CACHE": empty}
             for stage, code in {
                 "download": "from anhib_stan.backend import toolchain; toolchain.find_cmdstan()",
                 "first fit": f"{data}; {fit}",

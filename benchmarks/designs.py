@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 TRIALS = 10
+EFFECTS = np.array([0.8, -0.6, 0.4, -0.3, 0.2])
 Design = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
 
 
@@ -16,12 +17,14 @@ def independent(n: int, p: int, seed: int = 7) -> tuple[np.ndarray, np.ndarray]:
     return X, X[:, :3] @ [2, -1, 0.5] + rng.logistic(size=n)
 
 
-def autoregressive(n: int, p: int, seed: int = 7) -> tuple[np.ndarray, np.ndarray]:
-    """AR(0.9) columns, and ten effects from 0.15 to 0.6 times the noise."""
+def autoregressive(
+    n: int, p: int, seed: int = 7, correlation: float = 0.9
+) -> tuple[np.ndarray, np.ndarray]:
+    """AR(1) columns, and ten effects from 0.15 to 0.6 times the noise."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((p, n)).T
     for j in range(1, p):
-        X[:, j] = 0.9 * X[:, j - 1] + np.sqrt(0.19) * X[:, j]
+        X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
     return X, X[:, :: p // 10] @ np.linspace(0.15, 0.6, 10) + rng.standard_normal(n)
 
 
@@ -68,4 +71,12 @@ def of_family(family: str, n: int, p: int, seed: int) -> tuple[np.ndarray, np.nd
     """An intercept of 1, and five effects from 0.8 down to 0.2."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n, p))
-    return X, outcome(family, 1 + X[:, :5] @ [0.8, -0.6, 0.4, -0.3, 0.2], rng)
+    return X, outcome(family, 1 + X[:, :5] @ EFFECTS, rng)
+
+
+def survival(n: int, p: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """X, times and events, with the effects of `of_family`. About two times in five are censored."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, p))
+    time, end = rng.exponential(np.exp(-X[:, :5] @ EFFECTS)), rng.exponential(2, n)
+    return X, np.minimum(time, end), 1.0 * (time < end)

@@ -152,6 +152,8 @@ def families() -> list[pd.DataFrame]:
     """Eight data sets of 200 × 50 for each family, each judged on 2,000 new rows."""
     rows, fold = [], 1 * (np.arange(2200) >= 200)
     for family, kind in FAMILIES.items():
+        if "event" in kind.takes:
+            continue
         options = {"trials": designs.TRIALS} if "trials" in kind.takes else {}
         link = {
             "gaussian": "gaussian",

@@ -6,11 +6,11 @@ from .measure import OUTPUT, Chains
 from .peers import CORES, in_r
 
 
-def brms(X: np.ndarray, y: np.ndarray, family: str, trials: int, seed: int) -> Chains | None:
-    """The horseshoe, at adapt_delta 0.95."""
+def brms(X: np.ndarray, y: np.ndarray, family: str, formula: str, seed: int) -> Chains | None:
+    """The horseshoe, at adapt_delta 0.95. The formula calls the columns V1, V2, ..."""
     OUTPUT.mkdir(parents=True, exist_ok=True)
     found = in_r(
-        "brms", np.column_stack([X, y]), CORES, 0.95, seed, OUTPUT.resolve(), family, trials
+        "brms", np.column_stack([X, y]), CORES, 0.95, seed, OUTPUT.resolve(), family, formula
     )
     if found is None:
         return None
@@ -27,7 +27,22 @@ def glmnet(
     X: np.ndarray, y: np.ndarray, fold: np.ndarray, family: str, alpha: float, trials: int = 1
 ) -> np.ndarray | None:
     """Each row's linear predictor from the other folds; the lasso at alpha = 1, and ridge at 0."""
-    return in_r("glmnet", np.column_stack([X, y, fold]), family, alpha, trials)
+    return in_r("glmnet", np.column_stack([X, y, fold]), family, alpha, trials, "linear")
+
+
+def glmnet_seconds(X: np.ndarray, y: np.ndarray) -> float | None:
+    """The time of a cross-validated logistic lasso, on all rows but the first."""
+    table = np.column_stack([X, y, np.arange(len(y)) == 0])
+    found = in_r("glmnet", table, "binomial", 1, 1, "seconds")
+    return None if found is None else float(found[0])
+
+
+def glmnet_cox(
+    X: np.ndarray, time: np.ndarray, event: np.ndarray, fold: np.ndarray
+) -> np.ndarray | None:
+    """The cross-validated lasso's coefficients without each fold, which count from 0."""
+    found = in_r("glmnet", np.column_stack([event, X, time, fold + 1]), "cox", 1, 1, "beta")
+    return None if found is None else found.reshape(-1, X.shape[1])
 
 
 def susie(X: np.ndarray, traits: np.ndarray) -> list[np.ndarray] | None:

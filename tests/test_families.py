@@ -1,35 +1,30 @@
 """Each family against quadrature, statsmodels, the other sampler and simulated truth."""
 
-import json
+import itertools
+import warnings
 
 import arviz
-import cmdstanpy
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 import textbook
-from conftest import ROOT, assert_agree, assert_healthy, public
+from conftest import assert_agree, assert_healthy, exhaustive, priors_with, public
 from scipy import special, stats
 from statsmodels.miscmodels.tmodel import TLinearModel
 
 import anhib_stan as ah
-from anhib_stan.backend.build import executable
 from anhib_stan.linear.families import FAMILIES
 from benchmarks import designs
 
-SAMPLERS = [
-    (name, sampler)
-    for name, family in FAMILIES.items()
-    for sampler in ("nuts", "gibbs")[: 1 + family.has_gibbs]
-]
+# Those with a law for each row.
+ROW_FAMILIES = [name for name in FAMILIES if name != "cox"]
 
 
-def fit(X, y, family, **options):
-    options |= (
-        {"trials": designs.TRIALS} if family == "binomial" and "trials" not in options else {}
-    )
-    return ah.regression(X, y, "horseshoe", family=family, seed=1, **options)
+def fit(X, y, family, sampler="gibbs", **options):
+    if family == "binomial":
+        options.setdefault("trials", designs.TRIALS)
+    return ah.regression(X, y, family=family, sampler=sampler, seed=1, **options)
 
 
 def law(family, linear, sigma=1.0, df=None, phi=None):
@@ -48,17 +43,18 @@ def log_density(distribution, y):
     return (distribution.logpdf if hasattr(distribution.dist, "pdf") else distribution.logpmf)(y)
 
 
-@pytest.mark.parametrize(("family", "sampler"), SAMPLERS)
-def test_one_predictor_matches_quadrature(family, sampler, rng):
+@pytest.mark.parametrize("family", ROW_FAMILIES)
+def test_one_predictor_matches_quadrature(family, rng):
     """With an offset and fractional weights, and with sigma known where there is one."""
     x, offset, weight = rng.standard_normal(20), rng.uniform(-0.5, 0.5, 20), rng.uniform(0.5, 2, 20)
     x -= np.average(x, weights=weight)
     x /= np.sqrt(np.average(x**2, weights=weight))
     y = designs.outcome(family, 0.3 + offset + 0.5 * x, rng)
     known = {"sigma": 1} if FAMILIES[family].is_linear else {"slab_scale": 0.8}
-    idata = fit(x, y, family, offset=offset, weights=weight, sampler=sampler, draws=2500, **known)
+    options = {"offset": offset, "weights": weight, "draws": 2000} | known
+    fits = [fit(x, y, family, sampler, **options) for sampler in ("nuts", "gibbs")]
 
-    log_weight, variance = textbook.mixture(ah.Horseshoe(), points=256)
+    log_weight, variance = textbook.mixture(ah.ANHIB(), points=512)
     mass, variance = np.exp(log_weight).sum(axis=0), variance[0]
     if "slab_scale" in known:
         variance = 1 / (1 / variance + 0.8**-2)
@@ -81,7 +77,7 @@ def test_one_predictor_matches_quadrature(family, sampler, rng):
     expected = {"beta": beta, "intercept": level[:, None]} | dict.fromkeys(
         own, np.log(grid[..., 0])
     )
-    for name, values in expected.items():
+    for idata, (name, values) in itertools.product(fits, expected.items()):
         draws = idata["posterior"][name].to_numpy()
         draws, mean = np.log(draws) if name in own else draws, np.sum(chance * values)
         sd = np.sqrt(np.sum(chance * (values - mean) ** 2))
@@ -89,7 +85,7 @@ def test_one_predictor_matches_quadrature(family, sampler, rng):
         assert draws.std() == pytest.approx(sd, rel=0.08), name
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ROW_FAMILIES)
 def test_many_rows_give_statsmodels_fit(family, rng):
     X, offset = rng.standard_normal((2500, 2)) * [1, 10] + [5, 0], rng.uniform(-0.3, 0.3, 2500)
     y, design = designs.outcome(family, offset + X @ [0.8, -0.07] - 3.5, rng), sm.add_constant(X)
@@ -114,14 +110,14 @@ def test_many_rows_give_statsmodels_fit(family, rng):
         assert abs(posterior[name].mean() - value) < 0.6 * posterior[name].std()
 
 
-@pytest.mark.parametrize("family", [name for name, family in FAMILIES.items() if family.has_gibbs])
+@pytest.mark.parametrize("family", priors_with(["gaussian", "binomial"], ROW_FAMILIES))
 def test_the_samplers_agree_with_groups(family):
     X, y = designs.of_family(family, 60, 7, 0)
     options = {"groups": [1, 1, None, 2, 2, 2, None], "unshrunk": [2], "draws": 1500}
     assert_agree(*(fit(X, y, family, sampler=sampler, **options) for sampler in ("nuts", "gibbs")))
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", priors_with(["student_t", "poisson"], ROW_FAMILIES))
 def test_integer_weights_are_repeated_rows(family, rng, monkeypatch):
     (X, y), weight = designs.of_family(family, 40, 5, 0), rng.integers(0, 4, 40)
     weighted = fit(X, y, family, weights=weight)
@@ -132,7 +128,7 @@ def test_integer_weights_are_repeated_rows(family, rng, monkeypatch):
     assert_agree(weighted, fit(*rows, family))
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ROW_FAMILIES)
 def test_pointwise_draws_and_predictions(family, rng):
     (X, y), offset = designs.of_family(family, 1150, 6, 0), rng.uniform(-0.01, 0.01, 1150)
     idata = fit(X[:150], y[:150], family, offset=offset[:150])
@@ -159,7 +155,12 @@ def test_pointwise_draws_and_predictions(family, rng):
             np.mean(replicates <= cut, axis=0), each.cdf(cut).mean(axis=0), atol=0.025
         )
     covered = np.mean((table["lower"] <= y)[150:] & (y <= table["upper"])[150:])
-    assert 0.85 < covered < (0.95 if FAMILIES[family].is_linear else 1.01)
+    # A count's interval holds more than it says, by as much as the true law tells.
+    truth = law(family, 1 + X[150:, :5] @ designs.EFFECTS, df=4, phi=2)
+    held = truth.cdf(table["upper"][150:]) - truth.cdf(table["lower"][150:] - 1e-9)
+    assert covered == pytest.approx(held.mean(), abs=0.03)
+    if family != "bernoulli":
+        assert 0.85 < held.mean() < (0.95 if FAMILIES[family].is_linear else 0.98)
     pd.testing.assert_frame_equal(
         ah.predict(idata, X[:3], 0.9, "observation", offset=offset[:3], **trials), table[:3]
     )
@@ -176,10 +177,9 @@ def test_a_gross_outlier_does_not_move_students_t(plain):
 def test_roaches():
     table = public("roaches.csv")
     formula = "y ~ roach1 + treatment + senior + offset(log(exposure2))"
-    fits = {
-        "negative_binomial": ah.regression(formula, table, family="negative_binomial", seed=1),
-        "poisson": fit(formula, table, "poisson"),
-    }
+    fits = {"negative_binomial": fit(formula, table, "negative_binomial")}
+    with pytest.warns(UserWarning, match="negative binomial"):
+        fits["poisson"] = fit(formula, table, "poisson")
     assert_healthy(fits["negative_binomial"])
     with pytest.warns(UserWarning, match="Pareto"):
         ranking = arviz.compare(
@@ -194,13 +194,17 @@ def test_birth_weights_in_groups():
     X, y = table.iloc[:, :-1], table.iloc[:, -1]
     idata = ah.regression(X, y, groups=[name.split("__")[0] for name in X], seed=1)
     assert_healthy(idata)
-    assert len(ah.select(idata, by="group")) == 8
+    # Least squares gives the uterine irritability t = -3.5, and the visits to a doctor F = 0.7.
+    picked = ah.select(idata, by="group")
+    assert picked["ui"] and not picked["ftv"]
 
 
 def test_a_group_enters_as_one(rng):
     X, beta = rng.standard_normal((100, 100)), np.pad(np.resize([0.4, -0.4], 10), (0, 90))
     y, labels = X @ beta + rng.standard_normal(100), np.repeat(list("abcdefghij"), 10)
-    grouped, apart = (ah.regression(X, y, groups=groups, seed=1) for groups in (labels, None))
+    grouped, apart = (
+        ah.regression(X, y, groups=groups, seed=1, draws=500) for groups in (labels, None)
+    )
     errors = [np.sum((ah.estimates(idata)["mean"] - beta) ** 2) for idata in (grouped, apart)]
     assert errors[0] < 0.7 * errors[1]
     table, fitted = (
@@ -247,19 +251,102 @@ def test_a_group_of_noise_is_seldom_selected_even_under_a_wide_prior(rng):
     assert ah.select(idata, by="group").sum() <= 5
 
 
+def hard_data(kind, rng):
+    """X, y and options on which a Gaussian likelihood or Polya-Gamma weights do badly."""
+    X = rng.standard_normal((300, 4))
+    if kind == "skewed":
+        X[:, 0] = rng.lognormal(0, 2, 300)
+        return X, rng.random(300) < special.expit(X[:, 0] - 2), {"family": "bernoulli"}
+    if kind == "doses":
+        X[:, 0] = rng.uniform(0, 100, 300)
+        return (
+            X,
+            rng.binomial(20, special.expit(X[:, 0] - 10)),
+            {"family": "binomial", "trials": 20},
+        )
+    if kind == "rare events":
+        return X, rng.random(300) < special.expit(X[:, 0] - 4), {"family": "bernoulli"}
+    if kind == "tiny weights":
+        options = {"family": "bernoulli", "weights": np.resize([1e-4, 2.5, 3.3], 300)}
+        return X, rng.random(300) < special.expit(X[:, 0]), options
+    family, _, design = kind.partition(" ")
+    if design == "skewed":
+        X[:, 0] = rng.lognormal(0, 1, 300).clip(0, 15)
+    linear = {"skewed": -1, "rare": -3.5, "large": 6}[design] + 0.5 * X[:, 0]
+    return X, designs.outcome(family, linear, rng), {"family": family}
+
+
 @pytest.mark.parametrize(
-    "setup", ["grouped", "student_t", "binomial", "poisson", "negative_binomial"]
+    "kind",
+    [
+        "skewed",
+        *map(exhaustive, ["doses", "rare events", "tiny weights"]),
+        *(
+            exhaustive(f"{family} {design}")
+            for family in ("poisson", "negative_binomial")
+            for design in ("skewed", "rare", "large")
+        ),
+    ],
 )
-def test_the_example_data_for_r_agree_with_python(setup):
-    data = json.loads((ROOT / "stan" / "examples" / f"{setup}.json").read_text())
-    model = cmdstanpy.CmdStanModel(exe_file=executable(ah.Horseshoe.stan_file, setup))
-    theirs = model.sample(data, seed=1, adapt_delta=0.95, show_progress=False)
-    (y,) = (data[name] for name in ("y", "successes", "counts", "overdispersed") if name in data)
-    family = "gaussian" if setup == "grouped" else setup
-    idata = fit(data["X"], y, family, standardize=False, groups=data["scale_of"])
-    table = ah.estimates(idata)
-    assert (
-        np.abs(theirs.stan_variable("beta").mean(axis=0) - table["mean"]) < 0.2 * table["sd"]
-    ).all()
-    pointwise = idata["log_likelihood"]["y"].mean(["chain", "draw"])
-    np.testing.assert_allclose(theirs.stan_variable("log_lik").mean(axis=0), pointwise, atol=0.1)
+def test_hard_likelihoods_agree_with_long_nuts_runs(kind, rng):
+    X, y, options = hard_data(kind, rng)
+    gibbs, nuts = (fit(X, y, sampler=each, draws=1500, **options) for each in ("gibbs", "nuts"))
+    assert gibbs.attrs["route"] == "surrogate"
+    assert_agree(gibbs, nuts)
+
+
+@pytest.mark.parametrize("kind", ["doses", "tiny weights"])
+def test_extreme_logits_and_weights_give_the_likelihoods_slope(kind, rng):
+    X, y, options = hard_data(kind, rng)
+    trials, weights = options.get("trials", 1), options.get("weights")
+    outcome = np.column_stack([y, trials - y])
+    theirs = sm.GLM(outcome, sm.add_constant(X), sm.families.Binomial(), freq_weights=weights).fit()
+    table = ah.estimates(fit(X, y, draws=500, **options))
+    assert abs(table["mean"][0] - theirs.params[1]) < 0.6 * theirs.bse[1]
+    assert table["sd"][0] == pytest.approx(theirs.bse[1], rel=0.12)
+
+
+@pytest.mark.parametrize(
+    ("family", "level"),
+    [
+        ("negative_binomial", 20.7),
+        exhaustive("negative_binomial", 9.2),
+        ("poisson", 18),
+        ("binomial", -10),
+    ],
+)
+def test_large_counts_converge(family, level, rng):
+    X = rng.standard_normal((100, 20))
+    linear, options = level + 0.5 * X[:, 0], {"trials": 10**6} if family == "binomial" else {}
+    y = (
+        rng.binomial(10**6, special.expit(linear))
+        if options
+        else designs.outcome(family, linear, rng)
+    )
+    idata = fit(X, y, family, **options)
+    assert idata["stages"]["iterations_per_draw"].max() <= 2
+    for draws, truth in (
+        (idata["posterior"]["intercept"], level),
+        (idata["posterior"]["beta"][..., 0], 0.5),
+    ):
+        assert abs(draws.mean() - truth) < 3.5 * draws.std() < 0.4
+
+
+@pytest.mark.filterwarnings("ignore::anhib_stan.ConvergenceWarning")
+def test_separable_wide_data_take_polya_gamma_weights(rng):
+    X = rng.standard_normal((60, 1000)) + rng.standard_normal((60, 1))
+    idata = fit(X, X.mean(axis=1) > 0, "bernoulli", draws=50)
+    assert idata.attrs["route"] == "Polya-Gamma weights"
+
+
+def test_overdispersed_counts_draw_a_warning_from_the_poisson(rng):
+    X = rng.standard_normal((200, 10))
+    with pytest.warns(UserWarning, match="negative binomial"):
+        fit(X, designs.outcome("negative_binomial", np.full(200, 3.0), rng), "poisson", draws=500)
+    with warnings.catch_warnings(action="error"):
+        fit(X, rng.poisson(20, 200), "poisson", draws=500)
+
+
+def test_students_t_refuses_an_outcome_that_is_mostly_one_value(plain, no_stan):
+    with pytest.raises(ValueError, match="y is 0 in 60% of the rows"):
+        fit(plain[0], plain[1] * (np.arange(60) >= 36), "student_t")

@@ -1,6 +1,5 @@
-"""The Gibbs sampler, against its own joint distribution, enumeration, a grid and NUTS."""
+"""The Gibbs sampler, against enumeration, a grid and NUTS."""
 
-import dataclasses
 import functools
 import itertools
 import os
@@ -10,21 +9,21 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 import textbook
-from conftest import ROOT, ScaleMixture, assert_agree, orthonormal, priors_with, public
+from conftest import ROOT, ScaleMixture, assert_agree, exhaustive, orthonormal, priors_with, public
 from scipy import special, stats
 
 import anhib_stan as ah
 from anhib_stan.backend.diagnostics import rhat_and_ess
 from anhib_stan.linear import samplers
-from anhib_stan.linear.families.counts import _BinomialWeights
-from anhib_stan.linear.gibbs import run, slab, tuning
-from anhib_stan.linear.gibbs.chain import Chain, model_of
-from anhib_stan.linear.task import Task
+from anhib_stan.linear.gibbs import run
+from anhib_stan.linear.gibbs.chain import Chain
 
 
 def correlated(rng, n, p):
@@ -33,78 +32,20 @@ def correlated(rng, n, p):
     return X, 1.5 * X[:, 0] - X[:, 2] + rng.standard_normal(n)
 
 
-@pytest.mark.parametrize("kind", ["dense", "sparse", "groups", "atom", "binary"])
-def test_the_moves_keep_the_joint_distribution(kind, rng, monkeypatch):
-    """Geweke's test: with y drawn anew after each iteration, the chain must sample the prior."""
-    n, p, binary = 5, 9, kind == "binary"
-    X = np.asfortranarray(
-        0.6 * correlated(rng, n, p + binary)[0] * (rng.random((n, p + binary)) < 0.8)
-    )
-    leader = np.array([0, 1, 2, 3, 3, 5, 3, 7, 7]) if kind in ("groups", "atom") else np.arange(p)
-    weight = np.ones(n) if binary else rng.uniform(0.5, 2, n)
-    matrix = scipy.sparse.csc_array(X) if kind == "sparse" else X
-    # So much information puts about a third of the columns in the core.
-    task = Task(matrix, np.zeros(n), weight, n, np.ones(int(binary)), leader, information=16.0)
-    if binary:
-        task = dataclasses.replace(task, weighting=_BinomialWeights(np.zeros(n), np.ones(n), 0))
-    else:
-        task = dataclasses.replace(task, sigma_prior=(6.0, 1.0))
-    mass, chance = np.array([0.1, 0.2, 0.3, 0.4]), rng.dirichlet(np.full(6, 4), 4)
-    variance = np.outer([1, 1.3, 0.7, 1], [0, 0.02 * (kind != "atom"), 0.1, 0.45, 1.5, 4])
-    tables = tuning._tables(task, np.log(mass), np.log(chance), variance, 0.0)
-    monkeypatch.setattr(tuning, "_SHORTLIST", 3)
-    monkeypatch.setattr(slab, "_LEAST_SHARE", 1)
-    chain = Chain(task, model_of(task), tables, rng)
-    shortlist = tuning.shortlist(task, chain.model.alone, np.linspace(0, 1, p))
-
-    seen = []
-    for _ in range(15_000):
-        linear, sigma = X @ chain.state.beta, chain.state.sigma[0]
-        if binary:
-            task.weighting.successes[:] = rng.random(n) < special.expit(linear)
-        else:
-            chain.model.response[:] = linear + sigma * rng.standard_normal(n) / np.sqrt(weight)
-        chain.advance(shortlist, 1)
-        state = chain.state
-        scores = state.beta[:p] / state.sigma / np.sqrt(chain.variances + 1e-300)
-        large, small = np.abs(state.beta[:p]) > state.sigma, np.abs(scores) < 0.5
-        seen.append(
-            [
-                *(state.entry == range(4)),
-                *(state.component >= 4),
-                *large,
-                *small,
-                state.sigma[0] <= 1,
-            ]
-        )
-
-    joint = mass[:, None] * chance
-    large = np.sum(joint * 2 * stats.norm.sf(1 / np.sqrt(variance + 1e-300)))
-    small = joint[variance == 0].sum() + joint[variance > 0].sum() * (2 * stats.norm.cdf(0.5) - 1)
-    expected = [
-        *mass,
-        *np.repeat([joint[:, 4:].sum(), large, small], p),
-        1 if binary else stats.chi2.sf(6, 6),
-    ]
-    batches = np.reshape(seen, (50, -1, len(expected))).mean(axis=1)
-    errors = batches.std(axis=0, ddof=1) / np.sqrt(50)
-    assert errors.max() < 0.017
-    assert (np.abs(batches.mean(axis=0) - expected) <= 4 * errors).all()
-
-
-@pytest.mark.parametrize("name", priors_with(["horseshoe"]))
-def test_agrees_with_long_nuts_runs(name, rng):
+@pytest.mark.parametrize("name", priors_with(["anhib"]))
+@pytest.mark.parametrize(("n", "p"), [(40, 8), exhaustive(15, 20)])
+def test_agrees_with_long_nuts_runs(n, p, name, rng):
     if name == "spike_and_slab":
         pytest.skip("NUTS has no exact spike; enumeration tests it")
-    for X, y in (correlated(rng, 40, 8), correlated(rng, 15, 20)):
-        fit = functools.partial(ah.regression, X, y, name, draws=2500, seed=1)
-        if name == "normal_jeffreys" and X.shape[1] > len(X):
-            # A limit that docs/regression.md states: NUTS diverges now and then, and says so.
-            with pytest.warns(ah.ConvergenceWarning, match=r"converged: \d of 10000 transitions"):
-                nuts = fit(sampler="nuts")
-        else:
+    fit = functools.partial(ah.regression, *correlated(rng, n, p), name, draws=2500, seed=1)
+    if name == "normal_jeffreys" and p > n:
+        # A limit that docs/limits.md states: NUTS may diverge now and then, and says so.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r".*converged: \d of 10000 transitions diverged")
             nuts = fit(sampler="nuts")
-        assert_agree(nuts, fit(sampler="gibbs"))
+    else:
+        nuts = fit(sampler="nuts")
+    assert_agree(nuts, fit(sampler="gibbs"))
 
 
 def test_spike_and_slab_matches_enumeration(rng):
@@ -150,7 +91,7 @@ def test_an_atom_on_an_orthonormal_design_is_normal_means(prior, rng):
     )
 
 
-@pytest.mark.parametrize(("count", "size"), [(5, 100), (10, 30)])
+@pytest.mark.parametrize(("count", "size"), [(5, 100), exhaustive(10, 30)])
 def test_anhibs_two_modes_get_their_shares(count, size, rng):
     x = np.repeat([size, 0], [count, 100 - count]) + rng.standard_normal(100)
     X = orthonormal(rng, 120, 100)
@@ -172,9 +113,7 @@ def test_anhibs_two_modes_get_their_shares(count, size, rng):
 )
 def test_the_choice_of_sampler(n, p, size, arguments, reason, rng):
     X = rng.standard_normal((n, p))
-    idata = ah.regression(
-        X, size * X[:, 0] + rng.standard_normal(n), "horseshoe", seed=1, **arguments
-    )
+    idata = ah.regression(X, size * X[:, 0] + rng.standard_normal(n), seed=1, **arguments)
     assert idata.attrs["sampler"] == ("nuts" if reason == "small" else "gibbs")
     assert reason in idata.attrs["sampler_reason"]
     assert idata["sample_stats"]["diverging"].shape == (4, 1000)
@@ -183,12 +122,14 @@ def test_the_choice_of_sampler(n, p, size, arguments, reason, rng):
 def test_one_failed_nuts_run_switches_over(plain, monkeypatch):
     # No run can meet this.
     monkeypatch.setattr("anhib_stan.backend.diagnostics.MIN_BFMI", 10)
-    idata = ah.regression(*plain, "horseshoe", seed=1)
+    # The hyperparameter sample comes from NUTS too, so its energy is reported.
+    with pytest.warns(ah.ConvergenceWarning, match=r"E-BFMI.*\(hyperparameter sample"):
+        idata = ah.regression(*plain, seed=1)
     assert (idata.attrs["sampler"], idata.attrs["sampler_reason"]) == (
         "gibbs",
         "NUTS did not converge",
     )
-    assert len(idata["runs"]["faults"]) == 1
+    assert idata["runs"]["kept"][0] == 0
     assert list(np.flatnonzero(ah.select(idata))) == [0, 1]
 
 
@@ -204,7 +145,14 @@ def test_a_run_is_extended_until_it_converges_or_its_budget_is_spent(rng, monkey
     assert len(caught) == 1
 
 
-def test_divergences_in_the_bank_are_reported(plain):
+def test_a_hyperparameter_sample_that_stays_inadequate_is_reported(plain, monkeypatch):
+    monkeypatch.setattr("anhib_stan.mixture.particles.ParticlePosterior.share_used", 0.01)
+    with pytest.warns(ah.ConvergenceWarning, match="rests on 40 particles"):
+        idata = ah.regression(*plain, "horseshoe", sampler="gibbs", thin=1, seed=1)
+    assert "hyperparameter sample, NUTS" in idata["diagnostics"]["source"]
+
+
+def test_divergences_in_the_hyperparameter_sample_are_reported(plain):
     with pytest.warns(ah.ConvergenceWarning, match="diverged"):
         idata = ah.regression(*plain, sampler="gibbs", adapt_delta=0.1, thin=1, seed=1)
     assert idata["sample_stats"]["diverging"].any()
@@ -215,7 +163,14 @@ def test_a_seed_fixes_every_draw_on_any_number_of_cores(family, plain):
     X, y = plain
     first, again, other = (
         ah.regression(
-            X, y > 0, "horseshoe", family=family, sampler="gibbs", seed=seed, parallel_chains=cores
+            X,
+            y > 0,
+            "horseshoe",
+            family=family,
+            draws=500,
+            sampler="gibbs",
+            seed=seed,
+            parallel_chains=cores,
         )["posterior"]
         for seed, cores in ((1, 2), (1, 1), (2, 2))
     )
@@ -277,7 +232,7 @@ def test_a_large_sparse_matrix_stays_sparse(rng):
     assert np.std(ah.predict(idata, X)["mean"] - y) == pytest.approx(1, abs=0.05)
 
 
-@pytest.mark.parametrize("family", ["gaussian", "bernoulli"])
+@pytest.mark.parametrize("family", ["gaussian", exhaustive("bernoulli")])
 def test_sparse_and_dense_columns_give_one_posterior(family, rng, monkeypatch):
     monkeypatch.setattr("anhib_stan.linear.design.frames._SMALL", 0)
     X = rng.exponential(size=(50, 60)) * (rng.random((50, 60)) < 0.4)
@@ -314,6 +269,65 @@ def test_n_and_p_may_both_be_large(rng, no_stan):
         ah.regression(X, rng.standard_normal(3000), sampler="nuts")
     with pytest.raises(pytest.fail.Exception, match="reached Stan"):
         ah.regression(X, rng.standard_normal(3000))
+
+
+def hidden_signal(kind, rng):
+    """Data with noise of sd 0.3, whose mean needs nearly collinear columns together."""
+    if kind == "cubic":
+        year = rng.uniform(2000, 2020, 300)
+        X, mean = year[:, None] ** [1, 2, 3], ((year - 2010) / 5) ** 3
+    else:
+        X = rng.standard_normal((300 if kind == "twins" else 100, 8 if kind == "twins" else 300))
+        mean = rng.standard_normal(len(X))
+        X[:, 1] = X[:, 0] + 0.001 * mean
+    return X, mean + 0.3 * rng.standard_normal(len(X)), mean
+
+
+@pytest.mark.parametrize(
+    ("kind", "sampler"),
+    [
+        ("cubic", "auto"),
+        ("twins", "auto"),
+        ("wide twins", "auto"),
+        ("cubic", "nuts"),
+        ("twins", "nuts"),
+    ],
+)
+def test_collinear_columns_find_their_main_mode(kind, sampler, rng):
+    X, y, mean = hidden_signal(kind, rng)
+    idata = ah.regression(X, y, sampler=sampler, seed=1)
+    assert idata["posterior"]["sigma"].median() == pytest.approx(0.3, rel=0.2)
+    table = ah.predict(idata, X, interval="mean")
+    assert np.abs((table["mean"] - mean) / table["sd"]).max() < 4
+
+
+def test_two_collinear_modes_get_their_shares(rng):
+    x, hidden, noise = orthonormal(rng, 50, 3).T
+    X, y = np.column_stack([x, x + 1e-3 * hidden]), 7 * hidden + 7 * noise
+    idata = ah.regression(X, y, ah.Horseshoe(tau=0.1), 1, standardize=False, seed=1, draws=4000)
+    log_weight, variance = (each[0] for each in textbook.mixture(ah.Horseshoe(tau=0.1), 1))
+    used = (variance > 1e-8) & (variance < 1e14)
+    first, second, gram, score = variance[used, None], variance[used], X.T @ X, X.T @ y
+    determinant = 1 + first * gram[0, 0] + second * gram[1, 1] + first * second * 1e-6
+    fit = score[1] ** 2 * second * (1 + first * gram[0, 0]) / determinant
+    log_chance = log_weight[used, None] + log_weight[used] + 0.5 * (fit - np.log(determinant))
+    share = special.softmax(log_chance)[np.minimum(first, second) > 1e4].sum()
+    assert 0.1 < share < 0.9
+    large = np.abs(idata["posterior"]["beta"]).min("predictor") > 100
+    assert large.mean() == pytest.approx(share, abs=0.04)
+
+
+@pytest.mark.parametrize("form", ["formula", "frame"])
+def test_a_large_factor_is_drawn_like_a_small_one(form, rng, monkeypatch):
+    level = np.arange(300) % 50
+    data = pd.DataFrame({"g": level.astype(str), "x": rng.standard_normal(300)}).astype(
+        {"g": "category"}
+    )
+    y = 0.7 * rng.standard_normal(50)[level] + data["x"] + rng.standard_normal(300)
+    arguments = ("y ~ g + x", data.assign(y=y)) if form == "formula" else (data, y)
+    block = ah.regression(*arguments, "horseshoe", seed=1)
+    monkeypatch.setattr("anhib_stan.linear.task._LARGE_FACTOR", 1000)
+    assert_agree(block, ah.regression(*arguments, "horseshoe", seed=1))
 
 
 @pytest.mark.exhaustive

@@ -10,8 +10,8 @@ import anhib_stan as ah
 from benchmarks.baselines import gibbs
 from paper import designs
 
-# Each costs a build. These are the ones that other tests need too.
-USUAL = ["anhib", "horseshoe", "laplace"]
+# Under NUTS each prior costs a build.
+USUAL = ["anhib"]
 
 
 @pytest.mark.parametrize("name", priors_with(USUAL))
@@ -35,7 +35,9 @@ def test_every_prior_converges_on_prostate(name):
     assert_healthy(ah.regression(X, y, name, seed=1))
 
 
-@pytest.mark.parametrize("method", ["ANHIB", "HS", exhaustive("SB"), "NEG(1/4,1)", "NEG(3/4,1)"])
+@pytest.mark.parametrize(
+    "method", ["ANHIB", "HS", *map(exhaustive, ["SB", "NEG(1/4,1)", "NEG(3/4,1)"])]
+)
 def test_table_6(method):
     X, y, X_test, y_test = designs.prostate(public("prostate.csv"))
     printed = designs.PRINTED.query("table == 6 and method == @method").set_index("cell")["value"]
@@ -47,13 +49,13 @@ def test_table_6(method):
 
 
 @pytest.mark.parametrize("prior", ["anhib", exhaustive("horseshoe")])
-@pytest.mark.parametrize("name", ["diabetes64", "eyedata"])
+@pytest.mark.parametrize("name", ["diabetes64", exhaustive("eyedata")])
 def test_correlated_data_sets_converge(name, prior):
     table = public(f"{name}.csv")
     assert_healthy(ah.regression(table.drop(columns="y"), table["y"], prior, seed=1))
 
 
-@pytest.mark.parametrize(("n", "p"), [(50, 20), (25, 40)])
+@pytest.mark.parametrize(("n", "p"), [(50, 20), exhaustive(25, 40)])
 def test_agrees_with_long_gibbs_runs(n, p, rng):
     X = rng.standard_normal((n, p)) + 0.7 * rng.standard_normal((n, 1))
     y = 2 * X[:, 0] - X[:, 1] + rng.standard_normal(n)
@@ -71,7 +73,9 @@ def test_agrees_with_long_gibbs_runs(n, p, rng):
 def test_unshrunk_covariates_match_least_squares(plain):
     X, y = plain
     X = X.assign(c=100 + 7 * X["c"])
-    idata = ah.regression(X, y, ah.Horseshoe(tau=1e-12), 2, unshrunk=["a", "b", "c"], seed=1)
+    idata = ah.regression(
+        X, y, ah.Horseshoe(tau=1e-12), 2, unshrunk=["a", "b", "c"], sampler="gibbs", seed=1
+    )
     design = np.column_stack([np.ones(60), X[["a", "b", "c"]]])
     estimate, sd = (
         np.linalg.lstsq(design, y)[0],
@@ -84,7 +88,7 @@ def test_unshrunk_covariates_match_least_squares(plain):
 
 
 @pytest.mark.parametrize("family", ["gaussian", "bernoulli"])
-@pytest.mark.parametrize("n", [400, 1500])
+@pytest.mark.parametrize("n", [400, exhaustive(1500)])
 def test_every_rule_selects_the_signals(family, n, rng):
     X = rng.standard_normal((n, 12))
     mean = 1.5 * X[:, 0] - X[:, 1]
@@ -105,9 +109,12 @@ def test_every_rule_selects_the_signals(family, n, rng):
 
 def test_shrinkage_rule_is_refused_where_zero_would_pass(plain):
     with pytest.raises(ValueError, match="exactly zero would be selected"):
-        ah.select(ah.regression(*plain, ah.NEG(gamma=0.25), seed=1, sampler="gibbs"), "shrinkage")
+        ah.select(
+            ah.regression(*plain, ah.Horseshoe(tau=100), seed=1, sampler="gibbs"), "shrinkage"
+        )
 
 
+@pytest.mark.exhaustive
 def test_intervals_cover(rng):
     covered = []
     for seed in range(12):
@@ -136,7 +143,7 @@ def test_tall_data_are_reduced_to_a_factor(rng):
     assert ah.estimates(idata)["sd"][0] == pytest.approx(0.001 / np.sqrt(100_000), rel=0.06)
 
 
-@pytest.mark.parametrize("name", priors_with(["anhib", "horseshoe"]))
+@pytest.mark.parametrize("name", priors_with([]))
 def test_logistic_regression_matches_quadrature(name, rng):
     x = rng.standard_normal(40)
     x = (x - x.mean()) / x.std()
@@ -167,7 +174,7 @@ def test_logistic_regression_matches_quadrature(name, rng):
 
 def test_pointwise_groups(plain):
     X, y = plain
-    idata = ah.regression(X, y, "horseshoe", seed=1)
+    idata = ah.regression(X, y, seed=1)
     drawn = idata["posterior"].isel(chain=1, draw=7)
     residual = (y - float(drawn["intercept"]) - X @ drawn["beta"].to_numpy()) / float(
         drawn["sigma"]
