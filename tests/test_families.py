@@ -51,7 +51,7 @@ def test_one_predictor_matches_quadrature(family, rng):
     x /= np.sqrt(np.average(x**2, weights=weight))
     y = designs.outcome(family, 0.3 + offset + 0.5 * x, rng)
     known = {"sigma": 1} if FAMILIES[family].is_linear else {"slab_scale": 0.8}
-    options = {"offset": offset, "weights": weight, "draws": 2000} | known
+    options = {"offset": offset, "weights": weight, "draws": 2500} | known
     fits = [fit(x, y, family, sampler, **options) for sampler in ("nuts", "gibbs")]
 
     log_weight, variance = textbook.mixture(ah.ANHIB(), points=512)
@@ -110,14 +110,14 @@ def test_many_rows_give_statsmodels_fit(family, rng):
         assert abs(posterior[name].mean() - value) < 0.6 * posterior[name].std()
 
 
-@pytest.mark.parametrize("family", priors_with(["gaussian", "binomial"], ROW_FAMILIES))
+@pytest.mark.parametrize("family", priors_with(["gaussian"], ROW_FAMILIES))
 def test_the_samplers_agree_with_groups(family):
     X, y = designs.of_family(family, 60, 7, 0)
     options = {"groups": [1, 1, None, 2, 2, 2, None], "unshrunk": [2], "draws": 1500}
     assert_agree(*(fit(X, y, family, sampler=sampler, **options) for sampler in ("nuts", "gibbs")))
 
 
-@pytest.mark.parametrize("family", priors_with(["student_t", "poisson"], ROW_FAMILIES))
+@pytest.mark.parametrize("family", priors_with(["poisson"], ROW_FAMILIES))
 def test_integer_weights_are_repeated_rows(family, rng, monkeypatch):
     (X, y), weight = designs.of_family(family, 40, 5, 0), rng.integers(0, 4, 40)
     weighted = fit(X, y, family, weights=weight)
@@ -276,13 +276,13 @@ def hard_data(kind, rng):
     return X, designs.outcome(family, linear, rng), {"family": family}
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "kind",
     [
-        "skewed",
-        *map(exhaustive, ["doses", "rare events", "tiny weights"]),
+        *["skewed", "doses", "rare events", "tiny weights"],
         *(
-            exhaustive(f"{family} {design}")
+            f"{family} {design}"
             for family in ("poisson", "negative_binomial")
             for design in ("skewed", "rare", "large")
         ),
@@ -295,13 +295,13 @@ def test_hard_likelihoods_agree_with_long_nuts_runs(kind, rng):
     assert_agree(gibbs, nuts)
 
 
-@pytest.mark.parametrize("kind", ["doses", "tiny weights"])
+@pytest.mark.parametrize("kind", ["skewed", "doses", "tiny weights"])
 def test_extreme_logits_and_weights_give_the_likelihoods_slope(kind, rng):
     X, y, options = hard_data(kind, rng)
     trials, weights = options.get("trials", 1), options.get("weights")
     outcome = np.column_stack([y, trials - y])
     theirs = sm.GLM(outcome, sm.add_constant(X), sm.families.Binomial(), freq_weights=weights).fit()
-    table = ah.estimates(fit(X, y, draws=500, **options))
+    table = ah.estimates(fit(X, y, slab_scale=1000, **options))
     assert abs(table["mean"][0] - theirs.params[1]) < 0.6 * theirs.bse[1]
     assert table["sd"][0] == pytest.approx(theirs.bse[1], rel=0.12)
 

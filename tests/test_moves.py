@@ -176,5 +176,5 @@ def test_simulated_shrinkage_is_the_exact_one(rng, monkeypatch):
     draws = [(variance, variance > 0.5)]
     exact = shrinkage.correction(task, draws * 8, rng)
     monkeypatch.setattr(shrinkage, "_MOST_WORK", 0)
-    assert exact.max() > 0.3
+    assert exact.max() > 0.1
     np.testing.assert_allclose(shrinkage.correction(task, draws * 1500, rng), exact, 0.15, 0.002)

@@ -89,5 +89,5 @@ def test_children_within_mothers_within_communities_converge():
     )
     formula = "immun ~ . - mom - comm + (1 | mom) + (1 | comm)"
     idata = ah.regression(formula, data, family="bernoulli", seed=1)
-    # Rodriguez and Goldman (2001) give 2.32 and 1.02 by maximum likelihood.
-    np.testing.assert_allclose(ah.estimates(idata, by="random_sd")["mean"], [2.32, 1.02], rtol=0.12)
+    # brms's posterior means under its horseshoe, from the benchmark part `intercepts`.
+    np.testing.assert_allclose(ah.estimates(idata, by="random_sd")["mean"], [2.33, 1.05], rtol=0.08)

@@ -183,8 +183,10 @@ def _starts(task: Task, prior: Prior, setup: str, data: dict[str, Any]) -> list[
         return []
     scales = np.unique(task.group_index)
     is_free = np.isin(scales, np.concatenate(sets))
-    # The local scales' parameters are about standard normal.
-    found = climb(prior.stan_file, setup, data, [{"w": size * is_free} for size in (0.0, 3.0, 6.0)])
+    # The local scales' parameters are about standard normal, so the last start is far in the tail.
+    found = climb(
+        prior.stan_file, setup, data, [{"w": size * is_free} for size in (0.0, 6.0, 12.0)]
+    )
     highest = max(height for height, _ in found)
     return [place for height, place in found if height > highest - _NEGLIGIBLE_DROP]
 

@@ -51,12 +51,16 @@ def redraw_factor(
     variance, log_weight = tables.variance[particle], tables.log_weight[particle]
     evidence, kappa, root = collapsed(variance[state.component[members]])
     if factor.is_group:
-        # Half the proposals are a neighbour, and the others reach across the grid.
-        old, reach = state.component[members[0]], rng.choice([1, len(variance)])
-        new = (old + rng.choice([-1, 1]) * rng.integers(1, reach + 1)) % len(variance)
-        other = collapsed(variance[new])
-        if other[0] + log_weight[new] - evidence - log_weight[old] > -rng.standard_exponential():
-            state.component[members], (_, kappa, root) = new, other
+        # Two proposals are a neighbour, and one reaches across the grid.
+        for reach in (1, len(variance), 1):
+            old = state.component[members[0]]
+            new = (old + rng.choice([-1, 1]) * rng.integers(1, reach + 1)) % len(variance)
+            other = collapsed(variance[new])
+            if (
+                other[0] + log_weight[new] - evidence - log_weight[old]
+                > -rng.standard_exponential()
+            ):
+                state.component[members], (evidence, kappa, root) = new, other
         slopes = np.linalg.solve(within[:-1, :-1] + (cross.T @ means)[:-1, :-1], cross.T[:-1])
         information = diagonal - np.vecdot(cross[:, :-1], slopes.T)
         tally.shrinkage[members] += 1 / (
