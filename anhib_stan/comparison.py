@@ -76,6 +76,8 @@ def compare(
     if fit is None and len(data) == 2 and _lists_priors(*data):
         priors, data = data[1], data[:1]
     prob, fit = check_number("prob", prob, 0, 1), fit or fit_for(data)
+    if "held_out" in options:
+        raise ValueError("compare chooses the rows to hold out. Pass folds in place of held_out.")
     if folds is not None and fit is not regression:
         raise ValueError("folds is for regressions. Leave it out.")
     if folds is not None:

@@ -127,6 +127,8 @@ def predict(
     stack = _stack_of(idata)
     setup = setup_of(stack[0][0])
     if setup == "regression":
+        for name in keywords:
+            check_name("keyword", name, ["offset", "trials", "times", "draws"])
         return linear.predict(stack, X_new, prob, interval, **keywords)
     if setup != "means":
         raise ValueError(f"idata must be a regression or a fit of means, not a {setup} fit.")

@@ -169,6 +169,7 @@ def test_predict_matches_columns_by_name(plain):
         ({"prior": "nonparametric"}, "serves only normal_means"),
         ({"unshrunk": ["z"]}, "unshrunk names 'z'"),
         ({"event": 1}, "event has no meaning"),
+        ({"family": "cox"}, "needs event"),
         ({"missing": "omit"}, "raise, drop"),
         ({"held_out": True}, "no row to fit"),
         ({"prior": ah.RegularizedHorseshoe(expected_nonzero=8)}, "expected_nonzero"),

@@ -113,6 +113,8 @@ def regression(
     for name, value in own._asdict().items():
         if value is not None and name not in kind.takes:
             raise ValueError(f"{name} has no meaning for family={family!r}. Leave it out.")
+    if is_survival(kind) and event is None:
+        raise ValueError(f"family={family!r} needs event. Pass event=1 if no time is censored.")
     kind.check(given.rows, given.labels)
     grouping, used = read_groups(groups, given.design), ~given.held_out
     rows, matrix = given.rows.take(used).merged(take_rows(given.fitted_matrix, used))

@@ -125,8 +125,8 @@ class _Parser:
         from formulaic.parser.algos.tokenize import tokenize
 
         words, random = self._without_random([self._word(token) for token in tokenize(self.text)])
-        left, tilde, right = " ".join(words).partition("~")
-        response = self._terms(f"0 + {left}", []) if tilde and left.strip() else []
+        left, _, right = " ".join(words).partition("~")
+        response = self._terms(f"0 + {left}", []) if left.strip() and right.strip() else []
         if [len(term) for term in response] != [1] or "~" in right:
             raise ValueError(
                 f"The formula must be like 'y ~ a + b', with one response, not {self.text!r}."
@@ -162,6 +162,7 @@ class _Parser:
                 )
             if (
                 end is None
+                or words[bar + 1] == "1"
                 or words[bar - 3] not in ("~", "+")
                 or words[end + 1 : end + 2] not in ([], ["+"], ["-"])
             ):

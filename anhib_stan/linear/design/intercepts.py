@@ -21,10 +21,11 @@ class RandomIntercepts:
 
     @classmethod
     def learn(cls, formula: Formula | None, data: Any) -> Self:
-        levels = {
-            term: tuple(labels.unique().sort_values())
-            for term, labels in _row_levels(formula, "data", data).items()
-        }
+        levels = {}
+        for term, labels in _row_levels(formula, "data", data).items():
+            # By their codes, since numbers and text may be mixed.
+            found = labels.unique()
+            levels[term] = tuple(found[np.lexsort(found.codes[::-1])])
         if lone := [term for term, found in levels.items() if len(found) == 1]:
             raise ValueError(f"(1 | {lone[0]}) has one level, so it cannot vary. Leave it out.")
         return cls(levels)

@@ -181,8 +181,10 @@ def read(
 def _as_column(y: Any) -> Any:
     """A Series if y holds text or categories, and otherwise floats, which may be missing."""
     column = with_names(y)
-    if isinstance(column, list | tuple | np.ndarray | pd.api.extensions.ExtensionArray):
-        column = pd.DataFrame(column) if np.ndim(column) in (1, 2) else None
+    if isinstance(column, list | tuple):
+        column = np.array(column, object)
+    if isinstance(column, np.ndarray | pd.api.extensions.ExtensionArray) and column.ndim in (1, 2):
+        column = pd.DataFrame(column)
     if isinstance(column, pd.DataFrame) and column.shape[1] == 1:
         column = column.iloc[:, 0]
         if column.dtype == "category" or pd.api.types.infer_dtype(column) == "string":
@@ -219,7 +221,7 @@ def spelled_as(terms: pd.Index, names: Any) -> list[Any]:
 
 def mask(argument: str, names: Any, terms: pd.Index) -> np.ndarray:
     """Which terms are named. True names them all."""
-    if isinstance(names, bool):
+    if isinstance(names, bool | np.bool_):
         return np.full(len(terms), names)
     names = spelled_as(terms, names)
     if unknown := [name for name in names if isinstance(name, bool) or name not in terms]:
