@@ -320,6 +320,20 @@ def test_two_collinear_modes_get_their_shares(rng):
     assert large.mean() == pytest.approx(share, abs=0.04)
 
 
+@pytest.mark.parametrize("sd", [1.0, 1.25])
+def test_a_large_groups_variance_is_not_held_to_the_grid(sd, rng, monkeypatch):
+    monkeypatch.setattr("anhib_stan.linear.design.frames._SMALL", 0)
+    level = np.arange(800) % 400
+    y = sd * rng.standard_normal(400)[level] / np.sqrt(2) + rng.standard_normal(800)
+    X = scipy.sparse.csc_array((np.ones(800), (np.arange(800), level)))
+    options = {"groups": np.zeros(400), "intercept": False, "standardize": False, "seed": 1}
+    idata = ah.regression(X, y, ah.Horseshoe(tau=1), 1, draws=500, **options)
+    scale, means = np.linspace(0.3, 1.5, 600), np.bincount(level, y) / 2
+    log_chance = stats.norm.logpdf(means[:, None], 0, np.sqrt(0.5 + scale**2)).sum(axis=0)
+    kept = special.softmax(log_chance - np.log1p(scale**2)) @ (scale**2 / (0.5 + scale**2))
+    assert np.polyfit(means, ah.estimates(idata)["mean"], 1)[0] == pytest.approx(kept, abs=0.01)
+
+
 @pytest.mark.parametrize("form", ["formula", "frame"])
 def test_a_large_factor_is_drawn_like_a_small_one(form, rng, monkeypatch):
     level = np.arange(300) % 50

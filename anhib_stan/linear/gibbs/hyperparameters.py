@@ -72,6 +72,7 @@ class Hyperparameters:
         )
         for at, chain in enumerate(self.chains):
             mixture, own = sample.mixture[at * size : (at + 1) * size], chance[at, -1, at] + 1e-300
+            mixture = tuning.refined(mixture, task.group_size.max())
             tables = tuning.particle_tables(task, mixture, sample.log_mass[at], chain.variances)
             chain.adopt(
                 tables, mixture.resolved().variance, self.rng.choice(size, p=own / own.sum())

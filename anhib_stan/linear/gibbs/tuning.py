@@ -1,6 +1,10 @@
-"""The tables that the moves read. What is chosen here affects the speed, never the posterior."""
+"""The tables that the moves read, and the choices that affect only their speed."""
+
+import dataclasses
+import math
 
 import numpy as np
+from scipy.interpolate import PchipInterpolator
 
 from ...mixture.normals import Mixture, capped
 from ..task import Task
@@ -15,6 +19,8 @@ _MOST_ACTIVE = 96
 _CUTS = (0.1, 1, 3, 10, 100)
 # The shortlist's length, and how many of its clearest columns bring in their neighbours.
 _SHORTLIST, _SEEDS = 256, 32
+# At this refinement a group's sd is resolved to about 3%, however large the group.
+_MOST_REFINEMENT = 8
 
 
 def pilot_tables(task: Task) -> Tables:
@@ -32,6 +38,35 @@ def least_squares_start(task: Task, collinear: list[np.ndarray]) -> np.ndarray:
         is_free[members] = True
     # So large a variance is a ridge of 1e-11, which still keeps exact copies apart.
     return 26 * is_free
+
+
+def refined(mixture: Mixture, group_size: int) -> Mixture:
+    """With further components between Stan's, if a group pins its variance down more finely.
+
+    The log variance of m coefficients has an sd of at least sqrt(2 / m), and the trapezoid rule
+    needs a step of at most twice that.
+    """
+    # The components at the ends stand for whole tails.
+    inner = slice(mixture.tail + 1, -1)
+    log_variance, log_weight = np.log(mixture.variance[:, inner]), mixture.log_weight[:, inner]
+    step = np.diff(log_variance[0]).max()
+    factor = min(math.ceil(step / math.sqrt(8 / group_size)), _MOST_REFINEMENT)
+    if factor <= 1:
+        return mixture
+    nodes = np.arange(log_weight.shape[1])
+    both = PchipInterpolator(nodes, [log_variance, np.maximum(log_weight, -1e100)], axis=2)
+    log_variance, log_weight = both(np.arange(factor * nodes[-1] + 1) / factor)
+    log_weight -= math.log(factor)
+    log_weight[:, [0, -1]] += math.log((factor + 1) / 2)
+
+    def spliced(whole: np.ndarray, middle: np.ndarray) -> np.ndarray:
+        return np.hstack([whole[:, : inner.start], middle, whole[:, -1:]])
+
+    return dataclasses.replace(
+        mixture,
+        log_weight=spliced(mixture.log_weight, log_weight),
+        variance=spliced(mixture.variance, np.exp(log_variance)),
+    )
 
 
 def particle_tables(
