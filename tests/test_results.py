@@ -101,7 +101,14 @@ def test_readers_take_a_slice_of_the_draws(name, part, fits, table):
 @pytest.mark.parametrize("labels", LABELS, ids=lambda labels: str(labels.dtype))
 def test_labels_survive(labels, rng, tmp_path):
     X = pd.DataFrame(rng.standard_normal((20, 4)), columns=labels)
-    short = {"seed": 1, "chains": 1, "draws": 10, "warmup": 20, "adapt_delta": 0.8, "max_treedepth": 3}
+    short = {
+        "seed": 1,
+        "chains": 1,
+        "draws": 10,
+        "warmup": 20,
+        "adapt_delta": 0.8,
+        "max_treedepth": 3,
+    }
     means = ah.normal_means(X.iloc[0], "horseshoe", 1, **short)
     regression = ah.regression(X, rng.standard_normal(20), sampler="nuts", **short)
     for at, idata in enumerate([means, regression]):
