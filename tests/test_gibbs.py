@@ -334,17 +334,15 @@ def test_a_large_groups_variance_is_not_held_to_the_grid(sd, rng, monkeypatch):
     assert np.polyfit(means, ah.estimates(idata)["mean"], 1)[0] == pytest.approx(kept, abs=0.01)
 
 
-@pytest.mark.parametrize("form", ["formula", "frame"])
-def test_a_large_factor_is_drawn_like_a_small_one(form, rng, monkeypatch):
+def test_a_large_factor_is_drawn_like_a_small_one(rng, monkeypatch):
     level = np.arange(300) % 50
     data = pd.DataFrame({"g": level.astype(str), "x": rng.standard_normal(300)}).astype(
         {"g": "category"}
     )
     y = 0.7 * rng.standard_normal(50)[level] + data["x"] + rng.standard_normal(300)
-    arguments = ("y ~ g + x", data.assign(y=y)) if form == "formula" else (data, y)
-    block = ah.regression(*arguments, "horseshoe", seed=1)
+    block = ah.regression(data, y, "horseshoe", seed=1)
     monkeypatch.setattr("anhib_stan.linear.task._LARGE_FACTOR", 1000)
-    assert_agree(block, ah.regression(*arguments, "horseshoe", seed=1))
+    assert_agree(block, ah.regression(data, y, "horseshoe", seed=1))
 
 
 @pytest.mark.exhaustive

@@ -118,7 +118,7 @@ def grouped(tmp_path_factory):
     labels = pd.Series(np.repeat(["quiet", "busy", "tiny"], [300, 300, 2]))
     theta = np.where(labels == "busy", rng.normal(0, 4, 602), 0)
     x = pd.Series(theta + rng.standard_normal(602))
-    ah.normal_means(x, sigma=1, groups=labels[::-1], seed=1, draws=500).to_netcdf(path)
+    ah.normal_means(x, sigma=1, groups=labels[::-1], seed=1).to_netcdf(path)
     return arviz.from_netcdf(path), x, labels, theta
 
 
@@ -130,7 +130,7 @@ def test_groups_learn_their_own_priors(grouped):
     alone = ah.estimates(ah.normal_means(x[labels == "busy"], sigma=1, seed=1))
     np.testing.assert_allclose(table["mean"][labels == "busy"], alone["mean"], atol=0.05)
     drawn = idata["posterior"]["theta"].mean(["chain", "draw"])
-    np.testing.assert_allclose(drawn, table["mean"], atol=0.1)
+    np.testing.assert_allclose(drawn, table["mean"], atol=0.08)
     pd.testing.assert_frame_equal(ah.predict(idata, x, groups=labels), table, atol=2e-3)
     quiet, busy = (ah.shrinkage_curve(idata, 3, group=name) for name in ("quiet", "busy"))
     assert quiet < 1 < ah.shrinkage_curve(idata, 3) < busy

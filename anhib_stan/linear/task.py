@@ -16,8 +16,8 @@ _BLOCK = 2_000_000
 RANDOM_SD_SCALE = 2.5
 # Rows that are factorised at once.
 _FACTOR_BLOCK = 8192
-# From this many dummies on, a factor is drawn as a diagonal block. At 50, that and the move for
-# any group took about the same time.
+# From this many dummies on, a factor is drawn as a diagonal block. The design is sparse from the
+# same number.
 _LARGE_FACTOR = 50
 
 
@@ -65,14 +65,16 @@ class Task:
 
     @functools.cached_property
     def large_factors(self) -> list[np.ndarray]:
-        """Sets of many sparse columns that share no row: a whole group, or columns in no group."""
+        """The groups of many sparse columns that share no row."""
         if not scipy.sparse.issparse(self.matrix) or self.levels:
             return []
         large = np.unique(self.group_index[self.group_size >= _LARGE_FACTOR])
         groups = [np.flatnonzero(self.group_index == index) for index in large]
-        found = [group for group in groups if len(_disjoint_runs(self.matrix, group)) == 1]
-        runs = _disjoint_runs(self.matrix, np.flatnonzero(self.group_size == 1))
-        return found + [run for run in runs if len(run) >= _LARGE_FACTOR]
+        return [
+            group
+            for group in groups
+            if np.bincount(self.matrix[:, group].indices).max(initial=0) <= 1
+        ]
 
     def correlations(self, first: slice | np.ndarray, second: np.ndarray) -> np.ndarray:
         """Between two sets of columns, once the unshrunk columns have explained what they can."""
@@ -96,18 +98,6 @@ class Task:
         )
         rest = whole - np.sum(explained**2, axis=1)
         return explained, np.sqrt(np.maximum(rest, 1e-12 * whole + 1e-100))
-
-
-def _disjoint_runs(matrix: Any, members: np.ndarray) -> list[np.ndarray]:
-    """`members`, cut wherever a column shares a row with an earlier one of its run."""
-    by_row = matrix[:, members].tocsr().sorted_indices().tocoo()
-    same_row, last_clash = np.diff(by_row.row) == 0, np.full(len(members), -1)
-    np.maximum.at(last_clash, by_row.col[1:][same_row], by_row.col[:-1][same_row])
-    starts = [0]
-    for at, clash in enumerate(last_clash.tolist()):
-        if clash >= starts[-1]:
-            starts.append(at)
-    return np.split(members, starts[1:])
 
 
 def is_reducible(matrix: Any) -> bool:

@@ -175,7 +175,9 @@ class _Partial(Marginal):
         from the mean of those who outlive it. So those distances are the regression's rows.
         """
         given, order, center = self.given, self.given.risk_sets.order, draws.mean(axis=0)
-        expected = sum(given.information(matrix @ beta, {}) for beta in draws) / len(draws)
+        expected = np.zeros(len(matrix))
+        for beta in draws:
+            expected += given.information(matrix @ beta, {}) / len(draws)
         linear, matrix = matrix @ center, matrix[order]
         hazard = (given.exposure * np.exp(np.maximum(linear - linear.max(), -600)))[order]
         at_risk = np.cumsum(hazard[::-1])[::-1]

@@ -1,7 +1,7 @@
 """A joint draw of a large factor's coefficients and the active set's, in time linear in the levels.
 
-The factor's columns share no row, so their block of X'WX is diagonal. If they are a group, their
-one component moves too, with all those coefficients integrated out.
+The factor's columns share no row, so their block of X'WX is diagonal. Their one
+component moves too, with all those coefficients integrated out.
 """
 
 from typing import Any, NamedTuple
@@ -17,7 +17,6 @@ class Factor(NamedTuple):
     # Its columns, and their transpose.
     columns: Any
     transposed: Any
-    is_group: bool
 
 
 def redraw_factor(
@@ -29,7 +28,7 @@ def redraw_factor(
     rng: np.random.Generator,
 ) -> None:
     members, sigma, particle = factor.members, state.sigma[0], state.particle[0]
-    others, precision = active_columns(model, tables, state, without=members)
+    others, precision = active_columns(model, tables, state)
     columns, diagonal = as_matrix(model)[:, others].toarray(), model.squares[members]
     rest = state.residual + columns @ state.beta[others] + factor.columns @ state.beta[members]
     # Within and between the levels apart, so that nothing cancels when the levels are nearly free.
@@ -39,7 +38,7 @@ def redraw_factor(
     within = np.sqrt(model.weight)[:, None] * (table - factor.columns @ means)
     within = within.T @ within + np.diag(np.append(precision, 1))
 
-    def collapsed(variance: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    def collapsed(variance: float) -> tuple[float, np.ndarray, np.ndarray]:
         """The log evidence, each level's kappa, and a triangular factor of the others' posterior."""
         kappa = 1 / (1 + variance * diagonal)
         gram = within + cross.T @ (kappa[:, None] * means)
@@ -49,24 +48,18 @@ def redraw_factor(
         return -log_determinant - 0.5 * root[-1, -1] ** 2, kappa, root
 
     variance, log_weight = tables.variance[particle], tables.log_weight[particle]
-    evidence, kappa, root = collapsed(variance[state.component[members]])
-    if factor.is_group:
-        # Two proposals are a neighbour, and one reaches across the grid.
-        for reach in (1, len(variance), 1):
-            old = state.component[members[0]]
-            new = (old + rng.choice([-1, 1]) * rng.integers(1, reach + 1)) % len(variance)
-            other = collapsed(variance[new])
-            if (
-                other[0] + log_weight[new] - evidence - log_weight[old]
-                > -rng.standard_exponential()
-            ):
-                state.component[members], (evidence, kappa, root) = new, other
-        slopes = np.linalg.solve(within[:-1, :-1] + (cross.T @ means)[:-1, :-1], cross.T[:-1])
-        information = diagonal - np.vecdot(cross[:, :-1], slopes.T)
-        tally.shrinkage[members] += 1 / (
-            1 + variance[state.component[members]] * information.clip(0)
-        )
-        tally.visits[members] += 1
+    evidence, kappa, root = collapsed(variance[state.component[members[0]]])
+    # Two proposals are a neighbour, and one reaches across the grid.
+    for reach in (1, len(variance), 1):
+        old = state.component[members[0]]
+        new = (old + rng.choice([-1, 1]) * rng.integers(1, reach + 1)) % len(variance)
+        other = collapsed(variance[new])
+        if other[0] + log_weight[new] - evidence - log_weight[old] > -rng.standard_exponential():
+            state.component[members], (evidence, kappa, root) = new, other
+    slopes = np.linalg.solve(within[:-1, :-1] + (cross.T @ means)[:-1, :-1], cross.T[:-1])
+    information = diagonal - np.vecdot(cross[:, :-1], slopes.T)
+    tally.shrinkage[members] += 1 / (1 + variance[state.component[members]] * information.clip(0))
+    tally.visits[members] += 1
 
     beta = np.linalg.solve(root[:-1, :-1], root[:-1, -1] + rng.standard_normal(len(others)))
     spread = variance[state.component[members]] * kappa

@@ -47,7 +47,7 @@ class Plan:
         else:
             route = SURROGATE if likelihood.has_surrogate else str(likelihood.augmentation)
         factors = [
-            Factor(members, columns, columns.T, bool(task.group_size[members[0]] > 1))
+            Factor(members, columns, columns.T)
             for members in task.large_factors
             for columns in [task.matrix[:, members]]
         ]

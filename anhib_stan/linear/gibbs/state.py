@@ -31,7 +31,7 @@ class WorkingModel(NamedTuple):
     # For each shrunk column, its group (the position of its first column) and the group's size.
     group_index: np.ndarray
     group_size: np.ndarray
-    # False for the columns of a large factor that is a group, which are never integrated out.
+    # False for the columns of a large factor, which are never integrated out.
     may_enter: np.ndarray
     # The columns that are in no group, and the others that may enter, one group after another.
     alone: np.ndarray
@@ -89,13 +89,11 @@ class Tally(NamedTuple):
 
 
 def active_columns(
-    model: WorkingModel, tables: Tables, state: State, without: np.ndarray | None = None
+    model: WorkingModel, tables: Tables, state: State
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the active set's columns, and their prior precisions."""
     particle, shrunk = state.particle[0], len(state.component)
     is_active = (state.component >= tables.active_from[particle]) & model.may_enter
-    if without is not None:
-        is_active[without] = False
     (large,) = is_active.nonzero()
     precision = 1 / tables.variance[particle, state.component[large]]
     members = np.append(large, np.arange(shrunk, len(state.beta)))

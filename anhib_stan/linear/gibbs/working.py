@@ -76,7 +76,7 @@ def _template(task: Task, levels: int) -> tuple[Any, ...]:
     """The fields of a working model that no weight changes."""
     size, may_enter = task.group_size, np.ones(task.shrunk, bool)
     for members in task.large_factors:
-        may_enter[members] = size[members] == 1
+        may_enter[members] = False
     by_group = np.argsort(task.group_index, kind="stable")
     grouped = by_group[((size > 1) & may_enter)[by_group]]
     noise_df = noise_squares = 0.0
