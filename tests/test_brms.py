@@ -38,7 +38,9 @@ def translated():
           own <- shrinkage_brms(formula, mtcars, family, ...)
           c(brms::stancode(formula, mtcars, family, prior = own$prior, stanvars = own$stanvars))
         }
-        refusal <- function(...) tryCatch(shrinkage_brms(..., data = mtcars), error = conditionMessage)
+        refusal <- function(...) {
+          tryCatch(shrinkage_brms(..., data = mtcars), error = conditionMessage)
+        }
         zero_inflated <- brms::bf(carb ~ wt + hp + (hp | cyl), zi ~ qsec)
         list(
           priors = lapply(priors, function(prior) {

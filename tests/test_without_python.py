@@ -173,8 +173,8 @@ def test_rs_families_agree_with_maximum_likelihood_on_repeated_rows(family, clea
     else:
         link = sm.families.Poisson() if family == "poisson" else None
         model = sm.GLM(y, X, link, offset=offset)
-    search = {"method": "nm", "maxiter": 5000} if family == "student_t" else {"method": "newton"}
-    best = model.fit(disp=False, **search)
+    method = {"student_t": "nm", "negative_binomial": "bfgs"}.get(family, "newton")
+    best = model.fit(method=method, maxiter=5000, disp=False)
     names = ["intercept"] * (family != "cox") + ["beta[1]", "beta[2]"]
     errors = ([found[name] for name in names] - best.params[: len(names)]) / best.bse[: len(names)]
     assert np.abs(errors).max() < 0.5
