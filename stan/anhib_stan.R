@@ -235,16 +235,24 @@ anhib_survival <- function(data, event) {
 #' `formula`, `data`, `family` and `...` are the model's. `unshrunk` names coefficients to leave out,
 #' and `dpar` the parameters whose coefficients share the prior; "" is the main one.
 #' Each coefficient has the sd `scale` * lambda, for a standardised column. `scale` is by default the
-#' model's sigma, or else 1. `slab_scale` bounds lambda. `information` only steers the sampler.
+#' model's sigma, or 1 under a log or logit link. `slab_scale` bounds lambda, and `information` is
+#' about 1 / se^2 of a coefficient.
 shrinkage_brms <- function(formula, data, family = gaussian(), prior = "anhib", unshrunk = NULL,
                            dpar = "", standardize = TRUE, scale = NULL, slab_scale = NULL,
                            information = NULL, constants = list(), ...) {
   slots <- as.data.frame(brms::default_prior(formula, data, family = family, ...))
   designs <- brms::standata(formula, data, family = family, ...)
-  has_sigma <- any(slots$class == "sigma") && identical(dpar, "")
+  # Under these links a coefficient has no unit. Under the others it has one of the outcome's.
+  link <- brms::bf(formula, family = if (!is.list(formula) || is.null(formula$family)) family)$family$link
+  unitless <- c("log", "logm1", "logit", "probit", "probit_approx", "cloglog", "cauchit", "softit")
+  has_unit <- "" %in% dpar && !isTRUE(link %in% unitless)
+  has_sigma <- identical(link, "identity") && identical(dpar, "") && any(slots$class == "sigma")
   slots <- slots[slots$class == "b" & slots$resp == "" & slots$nlpar == "", ]
   if (!nrow(slots)) stop("formula needs one outcome, and a linear predictor with coefficients.")
   anhib_check_names("dpar", dpar, unique(slots$dpar))
+  if (has_unit && !has_sigma && is.null(scale)) {
+    stop("The coefficients have a unit, and no one sigma gives it. Pass the size of the noise as scale.")
+  }
   anhib_check_names("unshrunk coefficient", unshrunk, setdiff(slots$coef, ""))
   # Terms such as mo() and s() have no column in the design, and keep brms's priors.
   columns <- do.call(rbind, lapply(dpar, function(name) {
@@ -267,9 +275,9 @@ shrinkage_brms <- function(formula, data, family = gaussian(), prior = "anhib", 
   n <- designs$N
   units <- if (standardize) columns$spread else rep(1, p)
   spreads <- columns$spread / units
-  # Without a sigma, the defaults are those of a logistic regression with even classes.
-  information <- positive("information", information, if (has_sigma) n else n / 4)
-  cap <- positive("slab_scale", slab_scale, if (has_sigma) Inf else min(sqrt(n / 2), 15)) / min(spreads)
+  # Without a unit, the defaults are those of a logistic regression with even classes.
+  information <- positive("information", information, if (has_unit) n else n / 4)
+  cap <- positive("slab_scale", slab_scale, if (has_unit) Inf else min(sqrt(n / 2), 15)) / min(spreads)
   values <- c(prior_constants(prior, p, n, information * median(spreads)^2, constants), list(
     p = p, per_unit = as.array(positive("scale", scale, 1) / units),
     information = as.array(0.3 * information * spreads^2), per_cap = 1 / cap,

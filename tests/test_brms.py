@@ -48,10 +48,12 @@ def translated():
             c(brms::stancode(mpg ~ wt, mtcars, stanvars = stanvars))
           }),
           gaussian = program(mpg ~ 0 + Intercept + wt + hp, gaussian(), unshrunk = "wt"),
+          log_link = program(brms::bf(mpg ~ wt, family = gaussian("log")), gaussian()),
           zero_inflated = program(zero_inflated, brms::zero_inflated_poisson(), dpar = c("", "zi")),
           refusals = c(
             refusal(mpg ~ 1), refusal(mpg ~ wt, unshrunk = "hp"), refusal(mpg ~ wt, dpar = "zi"),
-            refusal(mpg ~ wt + I(0 * hp)), refusal(mpg ~ wt, slab_scale = -1)
+            refusal(mpg ~ wt + I(0 * hp)), refusal(mpg ~ wt, slab_scale = -1),
+            refusal(brms::bf(mpg ~ wt, sigma ~ hp)), refusal(mpg ~ wt, family = Gamma("inverse"))
           )
         )"""
     return in_r(code, priors=list(ah.PRIORS))
@@ -67,12 +69,14 @@ def test_every_prior_gives_a_program_that_stan_accepts_without_a_warning(transla
 
 def test_the_prior_reaches_the_coefficients_that_were_asked_for(translated):
     assert "b[3] = sigma * anhib_per_unit[1] * anhib_mapped[1];" in translated["gaussian"]
+    assert "b[1] = anhib_per_unit[1] * anhib_mapped[1];" in translated["log_link"]
     assert "b[2] = par_b_2;" in translated["gaussian"]
     assert "b_zi[1] = anhib_per_unit[3] * anhib_mapped[3];" in translated["zero_inflated"]
 
 
 def test_refusals(translated):
     causes = ["coefficients", "coefficient 'hp'", "dpar 'zi'", "constant: I0", "slab_scale must"]
+    causes += ["noise as scale"] * 2
     for message, cause in zip(translated["refusals"], causes, strict=True):
         assert cause in message
 
