@@ -48,8 +48,8 @@ generated quantities {
   vector[J + K] weight;
   {
     vector[K] odds = rest / (1 - rest) * softmax(unevenness * preference);
-    int bulk = categorical_logit_rng(log_bulk_chance
-                                     + log_likelihoods(in_bulk, in_rest * odds, count));
+    int bulk = categorical_logit_rng(
+                 log_bulk_chance + log_likelihoods(in_bulk, in_rest * odds, count));
     weight = (1 - rest) * append_row(one_hot_vector(J, bulk), odds);
   }
   real inclusion = 1 - weight[1];
