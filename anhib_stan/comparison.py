@@ -100,12 +100,11 @@ def compare(
 
 def _formulas(data: tuple[Any, ...]) -> dict[str, str]:
     """Under their labels, if the first of the data is several formulas."""
-    first = data[0] if isinstance(data[0], list | tuple | dict) and len(data) == 2 else ()
-    if not all(
-        isinstance(each, str) for each in (first.values() if type(first) is dict else first)
-    ):
+    if len(data) != 2 or not isinstance(data[0], list | tuple | dict):
         return {}
-    return first if isinstance(first, dict) else {formula: formula for formula in first}
+    if isinstance(data[0], dict):
+        return data[0] if all(isinstance(each, str) for each in data[0].values()) else {}
+    return {each: each for each in data[0]} if all(isinstance(e, str) for e in data[0]) else {}
 
 
 def _first(data: tuple[Any, ...]) -> tuple[Any, Any]:

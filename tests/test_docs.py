@@ -10,7 +10,7 @@ from pathlib import Path
 import nbclient
 import nbformat
 import pytest
-from conftest import ROOT, exhaustive
+from conftest import DATA, ROOT, exhaustive, public
 
 import anhib_stan as ah
 
@@ -95,6 +95,9 @@ def test_notebooks_run_and_draw_the_images_that_they_show(path, own_python, monk
 
     monkeypatch.delenv("MPLBACKEND", raising=False)
     notebook = nbformat.read(path, as_version=4)
+    monkeypatch.setenv("ANHIB_STAN_DATA", str(DATA))
+    for name in re.findall(r'folder / "(.*?)"', "".join(cell.source for cell in notebook.cells)):
+        public(name)
     saved = images()
     nbclient.NotebookClient(notebook, timeout=900).execute()
     assert images() == saved > 0
