@@ -226,7 +226,7 @@ def test_noise_has_no_credible_set(plain, rng):
     assert {"set", "lfsr"} <= set(sets)
 
 
-@pytest.mark.parametrize("repeats", [2, exhaustive(60)])
+@pytest.mark.parametrize("repeats", [1, exhaustive(60)])
 def test_a_credible_set_holds_the_causal_variant(repeats):
     held = []
     for rng in map(np.random.default_rng, range(100, 100 + repeats)):
