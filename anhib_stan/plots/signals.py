@@ -10,6 +10,7 @@ from ..inputs import brief
 from ..labels import decode_labels
 from ..result import Result, group
 from ..summaries import estimates
+from ..wavelets.description import is_posterior
 from ..wavelets.grid import as_times
 from .canvas import check_setup, legend, new_axes, shorten
 
@@ -22,30 +23,38 @@ _MOST_DOTS, _COLUMNS = 20_000, 2000
 
 
 def plot_signal(
-    idata: Result, prob: float = 0.95, ax: "Axes | None" = None, *, channel: Any = None
+    idata: Result,
+    prob: float = 0.95,
+    ax: "Axes | None" = None,
+    *,
+    channel: Any = None,
+    simultaneous: bool = False,
 ) -> "Axes":
     """A denoised signal with its band over the data, or a denoised image beside the noisy one.
 
     Each channel of a signal gets a panel, and three channels of an image are its colours, unless
     `channel` gives the label of one. In a given `ax`, an image is shown without the noisy one.
+    A `simultaneous` band holds the whole curve at once.
     """
     check_setup(idata, "wavelet", "plot_signal")
-    y, table = group(idata, "observed_data")["y"], estimates(idata, prob)
+    y, table = group(idata, "observed_data")["y"], estimates(idata, prob, simultaneous=simultaneous)
     fit = xr.Dataset({name: (y.dims, table[name].to_numpy().reshape(y.shape)) for name in table})
     fit["y"] = y.variable
+    fit.attrs["label"] = "posterior mean" if is_posterior(idata) else "pseudo-posterior mean"
     chosen = _channels(idata, channel)
     if "time" not in y.dims:
         if chosen:
             if len(chosen) not in (1, 3):
                 raise ValueError(f"The image has {len(chosen)} channels. Pass one as channel.")
             fit = fit.isel(channel=list(chosen)).squeeze().transpose("row", "column", ...)
-        return _draw_image(fit["y"].to_numpy(), fit["mean"].to_numpy(), ax)
+        return _draw_image(fit["y"].to_numpy(), fit["mean"].to_numpy(), fit.attrs["label"], ax)
 
     names = chosen or {0: idata.attrs.get("y_name", "y")}
     panels = _panels(ax, len(names))
+    band = f"{100 * prob:g}% {'simultaneous' if simultaneous else 'pointwise'} band"
     time, order = _times(idata)
     for panel, (at, name) in zip(panels, names.items(), strict=True):
-        _draw_signal(panel, time, fit.isel(time=order, channel=at, missing_dims="ignore"), prob)
+        _draw_signal(panel, time, fit.isel(time=order, channel=at, missing_dims="ignore"), band)
         panel.set_ylabel(shorten(name), parse_math=False)
     panels[-1].set_xlabel(shorten(time.name or "time"), parse_math=False)
     legend(panels[-1], *panels[-1].get_legend_handles_labels())
@@ -115,7 +124,7 @@ def _times(idata: Result) -> tuple[pd.Index, np.ndarray]:
     return time[order], order
 
 
-def _draw_signal(ax: "Axes", time: pd.Index, fit: xr.Dataset, prob: float) -> None:
+def _draw_signal(ax: "Axes", time: pd.Index, fit: xr.Dataset, band: str) -> None:
     y, lower, upper = (fit[name].to_numpy() for name in ("y", "lower", "upper"))
     starts = np.arange(0, len(y), 1 if len(y) <= _MOST_DOTS else len(y) // _COLUMNS)
 
@@ -128,11 +137,11 @@ def _draw_signal(ax: "Axes", time: pd.Index, fit: xr.Dataset, prob: float) -> No
         ax.plot(time, y, ".", color="0.4", ms=size, mew=0, label="data", zorder=0)
     else:
         envelope(y, y, color="0.7", label="data")
-    envelope(lower, upper, color="C0", alpha=0.4, label=f"{100 * prob:g}% band")
-    ax.plot(time, fit["mean"], color="navy", linewidth=0.8, label="posterior mean")
+    envelope(lower, upper, color="C0", alpha=0.4, label=band)
+    ax.plot(time, fit["mean"], color="navy", linewidth=0.8, label=fit.attrs["label"])
 
 
-def _draw_image(y: np.ndarray, mean: np.ndarray, ax: "Axes | None") -> "Axes":
+def _draw_image(y: np.ndarray, mean: np.ndarray, label: str, ax: "Axes | None") -> "Axes":
     import matplotlib.pyplot as plt
 
     if ax is None:
@@ -140,7 +149,7 @@ def _draw_image(y: np.ndarray, mean: np.ndarray, ax: "Axes | None") -> "Axes":
         noisy, ax = plt.subplots(1, 2, figsize=size, sharey=True, layout="constrained")[1]
         shown = {noisy: y, ax: mean}
         noisy.set_title("data")
-        ax.set_title("posterior mean")
+        ax.set_title(label)
     else:
         shown = {ax: mean}
     for panel, picture in shown.items():

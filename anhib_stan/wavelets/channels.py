@@ -5,16 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from . import probes
 from .coefficients import Coefficients, prepare
 from .grid import Grid
-from .noise import NoiseModel
+from .noise import NoiseModel, white_level
 from .transform import Band, Transform
 
 _FEWEST_DETAILS = 32
 _SAMPLED = 20_000
-# Channels that are exact copies leave a component with no noise at all.
-_LEAST_NOISE = 1e-6
 # Beyond this, rounding in the transform is no longer small beside the noise.
 MAX_NOISE_UNITS = 1e13
 
@@ -74,7 +71,8 @@ class Channels:
                 continue
             signal, channel = unrotated[at], self.fitted[at]
             if rng is not None and channel.gaps is not None:
-                channel.gaps.add_draws(signal, rng)
+                empty, errors = channel.gaps
+                signal[:, empty] += rng.standard_normal((len(signal), len(errors))) @ errors
             signal = self.grid.at_points(signal)
             signal += channel.offsets
             signal *= unit
@@ -88,8 +86,9 @@ class Channels:
         total = np.zeros((len(self.noises), *self.grid.shape))
         variances = _mixed(self.rotation.T**2, [sd**2 for sd in sds])
         for (at, channel), variance in zip(self.fitted.items(), variances, strict=True):
-            unseen = 0 if channel.gaps is None else channel.gaps.sd**2
-            total[at] = self.units[at] * np.sqrt(variance + unseen)
+            if channel.gaps is not None:
+                variance[channel.gaps.empty] += np.sum(channel.gaps.errors**2, axis=0)
+            total[at] = self.units[at] * np.sqrt(variance)
         return self.grid.at_points(total)
 
 
@@ -142,30 +141,23 @@ def rotate(
     values = _mixed(rotation, [c.values for c in channels])
     details = {b: _mixed(rotation, [c.details[b] for c in channels]) for b in transform.bands}
     noise = {band: variances([c.sd[band] ** 2 for c in channels]) for band in channels[0].sd}
-    peaked: list[Any] = [c.peaked_variance for c in channels]
+    peaked: list[Any] = [c.peaked for c in channels]
     peaked = [None] * len(peaked) if any(p is None for p in peaked) else variances(peaked)
     # A component's coefficient is seen if any channel's is.
     masks: list[Any] = [c.seen for c in channels]
     seen = {b: np.any([m[b] for m in masks], axis=0) for b in details} if all(masks) else None
+    doubt = {band: np.mean([c.doubt[band] for c in channels]) for band in noise}
     finest, components = Band(1, "d" * len(transform.shape)), []
     for at in range(len(rotation)):
         sd = {band: np.sqrt(each[at]) for band, each in noise.items()}
         if estimated:
-            z = transform.over_data(finest, details[finest][at] / sd[finest])
-            if any(masks):
-                z = z[transform.over_data(finest, np.all([m[finest] for m in masks if m], axis=0))]
-            factor = _noise_factor(z)
+            inside = transform.inside(finest, finest.stride)
+            z = (details[finest][at] / sd[finest])[inside]
+            z = z[np.all([m[finest][inside] for m in masks if m], axis=0)].ravel()
+            factor = white_level(z) if z.size >= _FEWEST_DETAILS else 1.0
             sd = {band: factor * each for band, each in sd.items()}
         own = {band: each[at] for band, each in details.items()}
-        components.append(Coefficients(values[at], own, sd, seen, peaked[at]))
+        components.append(
+            Coefficients(values[at], own, sd, doubt, channels[0].spectrum, seen, peaked[at])
+        )
     return components
-
-
-def _noise_factor(z: np.ndarray) -> float:
-    """The sd of the noise in finest details that should have sd 1, if it is clearly another."""
-    if z.size < _FEWEST_DETAILS:
-        return 1.0
-    floor = probes.floor(z**2)
-    if abs(floor.log_sd) < 0.05 + 3 * floor.error:
-        return 1.0
-    return max(math.exp(floor.log_sd), _LEAST_NOISE)

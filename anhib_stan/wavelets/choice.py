@@ -7,9 +7,11 @@ import numpy as np
 import pywt
 
 from ..inputs import check_name, labels_of, places
+from ..mixture.noise import jeffreys_scale
 from .grid import Grid
-from .noise import POISSON, NoiseModel, estimated_noise, given_noise, jeffreys_noise
+from .noise import POISSON, NoiseModel, estimated_noise, given_noise
 from .recording import Recording, read_sigma
+from .series import Series
 
 
 def noise_models(
@@ -45,7 +47,7 @@ def noise_models(
         if noise == "varying" and np.size(sigma) == 1 and not isinstance(sigma, dict):
             raise ValueError("noise='varying' needs a sigma for each point, or sigma=None.")
         given = [given_noise(v, grid, s, noise) for v, s in zip(values, sds, strict=True)]
-        if noise == "white" and any(model.varies for model in given):
+        if noise == "white" and any(model.follows for model in given):
             raise ValueError("noise='white' has one level, but sigma differs from point to point.")
         return [*given]
 
@@ -60,7 +62,8 @@ def noise_models(
             if sigma is None:
                 models[at] = estimated_noise(values[at], grid, wavelet, noise)
             else:
-                models[at] = jeffreys_noise(values[at], grid, wavelet)
+                series = Series(values[at] - np.nanmedian(values[at]), grid)
+                models[at] = NoiseModel(jeffreys_scale(series.finest_details(wavelet)))
         except ValueError as error:
             if names is None:
                 raise

@@ -9,14 +9,13 @@ import pywt
 from ..backend.sampler import Sampler
 from ..inputs import brief, check_count, check_flag, check_name
 from ..mixture.engine import problem_of, sample_groups
-from ..mixture.noise import draw_noise
 from ..priors import Prior, as_prior
 from ..result import Result, hyperparameters, keeps_draws, make_result
 from .channels import Channels
 from .choice import noise_models
 from .grid import make_grid
 from .model import Model
-from .output import describe_noise, result_groups
+from .output import noise_attributes, result_groups
 from .recording import read
 from .transform import Transform
 
@@ -44,7 +43,7 @@ def wavelet(
     progress: bool = True,
     **options: Any,
 ) -> Result:
-    """The posterior of f, where y = f + noise and f has sparse wavelet details.
+    """Estimate f, where y = f + noise and f has sparse wavelet details.
 
     Args:
         y: A signal of any length, a 2-D image, or several channels of either. A table's columns
@@ -62,7 +61,7 @@ def wavelet(
             "neighbors", which also centres and scales each prior by the nearby coefficients.
         invariant: Whether to average over all shifts of the transform, or use just one.
         noise: "white"; "varying", with place or with the signal's height; "correlated"; or "auto",
-            which is white unless the data show one or both of the others.
+            which averages over them all.
         family: "gaussian", or "poisson" for counts, whose rate is f.
         channel_axis: The axis of y that holds channels, such as the colours of an image.
         keep_draws: Whether to keep draws of f and the pointwise log-likelihood. By default they
@@ -87,18 +86,12 @@ def wavelet(
     run, mixtures = sample_groups(
         details, prior, sampler, learn_sigma=isinstance(sigma, str), adapt_delta=0.87
     )
-    rng = sampler.rng()
-    if log_sd := float(np.mean([each.log_sd for each in noises if each])):
-        mixtures = draw_noise(mixtures, log_sd, rng)
     learned = family == "gaussian" and (sigma is None or isinstance(sigma, str))
-    groups, coords = result_groups(
-        recording, channels, model, mixtures, sampler, keep, learned, rng
-    )
+    groups, coords = result_groups(recording, channels, model, mixtures, sampler, keep, learned)
     groups["posterior"] |= hyperparameters(prior, run, None if adapt == "none" else "level")
     described = {"wavelet": transform.wavelet.name, "levels": transform.levels, "adapt": adapt}
     described |= {"boundary": boundary, "invariant": int(invariant), "family": family}
-    described |= {"noise": describe_noise(noises), "noise_scale": float(channels.units.max())}
-    described |= {"placed_by_index": int(grid.indexed)}
+    described |= noise_attributes(channels) | {"placed_by_index": int(grid.indexed)}
     described["prior_definition"] = prior.definition(problem_of(details))
     if isinstance(y, pd.Series) and y.name is not None:
         described["y_name"] = str(y.name)

@@ -1,17 +1,12 @@
 """Cells without data: a first guess at them, and the uncertainty that they add."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import ndimage
 
-from .transform import Band, Transform
-
-# A band is wholly unknown from this many of its strides away from the data. Nearer, its share
-# goes as the square of the distance. The cube left the edges of gaps too narrow.
-_REACH = 0.5
-# A band's usual energy counts for this much beside its energy nearby.
-_USUAL_WEIGHT = 0.1
+# How many other places the holes are tried at, in a signal and in an image.
+_TRIALS = {1: 64, 2: 8}
 
 
 def nearest(values: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -34,49 +29,24 @@ def interpolate(values: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 
 class Gaps(NamedTuple):
-    """What the signal may do unseen: its `sd` in each cell, and its `amplitude` by frequency."""
+    """What the signal may do in the `empty` cells: a standard normal mix of the `errors`' rows."""
 
-    sd: np.ndarray
-    amplitude: np.ndarray
-    circle: tuple[int, ...]
+    empty: np.ndarray
+    errors: np.ndarray
 
     @classmethod
-    def of(
-        cls,
-        transform: Transform,
-        signal: np.ndarray,
-        known: np.ndarray,
-        details: dict[Band, np.ndarray],
-        noise: dict[Band, Any],
-    ) -> Self:
-        """Each band may hold as much in a gap as it does in the data, chiefly those nearby."""
-        distance = ndimage.distance_transform_edt(~known)
-        seen = transform.averages(known * 1.0)
-        variance, power = np.zeros(known.shape), 0
-        for band, values in details.items():
-            energy = transform.over_data(band, values**2 + 0.01 * noise[band] ** 2)
-            weight = transform.over_data(band, seen[band])
-            usual = np.average(energy, weights=weight)
-            nearby = [
-                ndimage.uniform_filter(field, 6 * band.stride + 1)
-                for field in (energy * weight, weight)
-            ]
-            energy = (nearby[0].clip(0) + _USUAL_WEIGHT * usual) / (nearby[1] + _USUAL_WEIGHT)
-            unknown = np.minimum(distance / (_REACH * band.stride), 1) ** 2
-            added = unknown * energy / band.stride**known.ndim
-            variance += added
-            power += added.mean() * np.abs(transform.spectrum(band)) ** 2
-        amplitude = np.sqrt(power / variance.mean())
-        if known.ndim == 1:
-            # Past either end of the data, the signal may move as it did over as many cells inside.
-            first, last = np.flatnonzero(known)[[0, -1]]
-            inner, widths = signal[first : last + 1], (first, len(known) - 1 - last)
-            variance += (np.pad(inner, widths, "reflect") - np.pad(inner, widths, "edge")) ** 2
-        return cls(np.sqrt(variance), amplitude, transform.circle)
-
-    def add_draws(self, signals: np.ndarray, rng: np.random.Generator) -> None:
-        """Give each of the signals a deviation, which is 0 wherever there are data."""
-        data = tuple(map(slice, self.sd.shape))
-        for signal in signals:
-            white = fft.rfftn(rng.standard_normal(self.circle))
-            signal += self.sd * fft.irfftn(white * self.amplitude, self.circle)[data]
+    def of(cls, signal: np.ndarray, known: np.ndarray) -> Self:
+        """The errors of interpolation when the same holes are cut elsewhere, chiefly nearby."""
+        reach = min(known.shape) // 2
+        distances = np.ceil(
+            reach * np.linspace(0, 1, _TRIALS[known.ndim] // 2 + 1)[1:] ** 2
+        ).astype(int)
+        padded = [np.pad(field, reach, "reflect") for field in (signal, known)]
+        errors, counts = [], np.zeros(np.count_nonzero(~known))
+        for start in reach + np.append(distances, -distances):
+            moved, seen = (
+                field[tuple(slice(start, start + n) for n in known.shape)] for field in padded
+            )
+            errors.append(((moved - interpolate(moved, known)) * seen)[~known])
+            counts += seen[~known]
+        return cls(~known, errors / np.sqrt(np.maximum(counts, 1)))

@@ -40,14 +40,6 @@ class Grid(NamedTuple):
         """The value in each point's cell, along the last axis."""
         return values if self.cells is None else values[..., self.cells]
 
-    def offsets(self, signal: np.ndarray) -> np.ndarray | float:
-        """How far a signal on the cells rises from each point's cell to its exact place."""
-        if self.places is None or self.cells is None or np.array_equal(self.places, self.cells):
-            return 0.0
-        # Smoothed, since the slope of a rough estimate is mostly noise.
-        smooth = ndimage.gaussian_filter1d(signal, 1.5, mode="nearest")
-        return ndimage.map_coordinates(smooth, [self.places], mode="nearest") - smooth[self.cells]
-
 
 def as_times(labels: pd.Index) -> pd.Index | None:
     """The labels as numbers, dates, periods or durations, or None if they are only names."""

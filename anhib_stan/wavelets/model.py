@@ -38,16 +38,15 @@ class Part:
     source: Coefficients
 
     @classmethod
-    def build(
-        cls, coefficients: Coefficients, transform: Transform, adapt: str, leader: Self | None
-    ) -> Self:
+    def build(cls, coefficients: Coefficients, transform: Transform, adapt: str) -> Self:
         """Takes over the `details` of the coefficients."""
         z = coefficients.details
         for band in z:
             z[band] /= coefficients.sd[band]
         source = dataclasses.replace(coefficients, details={})
         if adapt == "neighbors":
-            return cls(*adapted(transform, z, leader.powers if leader else None), source)
+            power = source.spectrum.power(transform.circle) if source.spectrum else None
+            return cls(*adapted(transform, z, power), source)
         return cls(z, dict.fromkeys(z, np.zeros(transform.circle, np.int8)), {}, source)
 
 
@@ -71,10 +70,7 @@ class Model:
             "neighbors": [1, _FIRST_COARSE_LEVEL],
         }
         first_levels = sorted({min(level, transform.levels) for level in starts[adapt]})
-        parts: list[Part] = []
-        for component in channels.components:
-            leader = parts[0] if parts and channels.rotated else None
-            parts.append(Part.build(component, transform, adapt, leader))
+        parts = [Part.build(component, transform, adapt) for component in channels.components]
         return cls(transform, invariant, parts, first_levels)
 
     @property

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
 from .transform import Band, Transform
 
@@ -23,7 +24,7 @@ class Relation(NamedTuple):
 SCALE_STEP = 2.0
 # The constants below are tuned values, not derived ones. Judge a change to any of them by the
 # `wavelets` part of the benchmarks.
-_LEAST_POWER, _MOST_POWER = -1, 8
+LEAST_POWER, _MOST_POWER = -1, 8
 # How much each kind of relative counts towards a scale, and how many strides away it is heard.
 _SAME_BAND = Relation(weight=1.75, reach=3.5)
 _SAME_LEVEL = Relation(weight=0.5, reach=2.0)
@@ -38,24 +39,29 @@ _PREDICTORS_EACH_SIDE = {1: 4, 2: 2}
 _MOST_FITTED = 8192
 # A prediction must cut the mean of log(2 + z^2) by this much more than its slopes would by chance.
 _LEAST_GAIN = 0.1
-# A component's power gains this share of the leading one's, less 1: colour changes where brightness
-# does. That cut the error on scikit-image's photographs by 1% to 4%.
-_LEADER_SHARE = 0.3
+# Relatives that share this much of a coefficient's noise would gain that by predicting the noise.
+_MOST_SHARED = 0.25
 
 # A prediction's slope on each band at each offset.
 Slopes = dict[tuple[Band, tuple[int, ...]], float]
 
 
 def adapted(
-    transform: Transform, z: dict[Band, np.ndarray], leader: Mapping[Band, np.ndarray] | None
+    transform: Transform, z: dict[Band, np.ndarray], power: np.ndarray | None
 ) -> tuple[dict[Band, np.ndarray], dict[Band, np.ndarray], dict[Band, float]]:
     """Each coefficient less its prior's centre; the power of SCALE_STEP that stretches that prior;
     and, in each band that has a centre, the variance that the neighbours' noise gives to it.
 
-    `leader` has the powers of the first principal component, if these are another's coefficients.
+    `power` is the noise's spectrum, or None if that is known to be white.
     """
-    powers = _scale_powers(transform, z, {}, leader)
+    powers = _scale_powers(transform, z, {})
     slopes = {band: found for band in z if (found := _slopes(transform, band, z, powers[band]))}
+    if slopes and power is not None:
+        slopes = {
+            b: terms
+            for b, terms in slopes.items()
+            if _shared(transform, power, b, terms) < _MOST_SHARED
+        }
     if not slopes:
         return z, powers, {}
     residuals = dict(z)
@@ -63,7 +69,21 @@ def adapted(
         center = sum(slope * _moved(z[other], offsets) for (other, offsets), slope in terms.items())
         residuals[band] = z[band] - center
     noise = {band: sum(slope**2 for slope in terms.values()) for band, terms in slopes.items()}
-    return residuals, _scale_powers(transform, residuals, slopes, leader), noise
+    return residuals, _scale_powers(transform, residuals, slopes), noise
+
+
+def _shared(transform: Transform, power: np.ndarray, band: Band, terms: Slopes) -> float:
+    """The sum of the squared correlations between a coefficient's noise and its predictors'."""
+    atoms = {
+        other: power**0.5 * transform.spectrum(other) for other in {band, *(b for b, _ in terms)}
+    }
+    covariance = {
+        b: fft.irfftn(atoms[band] * atom.conj(), transform.circle) for b, atom in atoms.items()
+    }
+    variance = {
+        b: fft.irfftn(np.abs(atom) ** 2, transform.circle).flat[0] for b, atom in atoms.items()
+    }
+    return sum(covariance[b][at] ** 2 / variance[b] for b, at in terms) / variance[band]
 
 
 def _moved(values: np.ndarray, offsets: tuple[int, ...]) -> np.ndarray:
@@ -108,10 +128,7 @@ def _size(values: np.ndarray) -> np.ndarray:
 
 
 def _scale_powers(
-    transform: Transform,
-    z: Mapping[Band, np.ndarray],
-    slopes: Mapping[Band, Slopes],
-    leader: Mapping[Band, np.ndarray] | None,
+    transform: Transform, z: Mapping[Band, np.ndarray], slopes: Mapping[Band, Slopes]
 ) -> dict[Band, np.ndarray]:
     """From the sizes of the relatives, which are residuals in the bands that have `slopes`."""
     size, powers = {band: _size(values) for band, values in z.items()}, {}
@@ -134,11 +151,8 @@ def _scale_powers(
                     total += weight * share * (_size(residual + slope * z[band]) - _size(residual))
         activity = np.maximum(total / total_weight, 0.1)
         scale = activity * np.minimum(activity, _SQUARED_UP_TO)
-        power = np.log(scale) / math.log(SCALE_STEP)
-        if leader is not None:
-            power += _LEADER_SHARE * leader[band] - 1
-        power = np.rint(power)
-        powers[band] = np.clip(power, _LEAST_POWER, _MOST_POWER).astype(np.int8)
+        power = np.rint(np.log(scale) / math.log(SCALE_STEP))
+        powers[band] = np.clip(power, LEAST_POWER, _MOST_POWER).astype(np.int8)
     return powers
 
 

@@ -8,22 +8,35 @@ import numpy as np
 from ..backend.sampler import Sampler
 from ..deferred import Deferred
 from ..labels import coordinate, encode_labels
+from ..mixture.noise import even_normals
 from ..mixture.normals import Mixture
 from ..result import DRAW_DIMS
 from .channels import Channels
 from .model import Model
 from .noise import NoiseModel
-from .posterior import Moments, Rule, draw_corrections, log_likelihood, moments
+from .posterior import Posterior, log_likelihood, summaries
 from .recording import Recording
 
 
 def describe_noise(noises: list[NoiseModel | None]) -> str:
     """The ways in which some channel's noise is not white, or "white"."""
     found = {
-        "varying": any(noise and noise.varies for noise in noises),
-        "correlated": any(noise and noise.spectrum is not None for noise in noises),
+        "varying": any(noise and noise.follows for noise in noises),
+        "correlated": any(noise and noise.chances.get("correlated", 0) > 0.5 for noise in noises),
     }
     return " and ".join(name for name in found if found[name]) or "white"
+
+
+def noise_attributes(channels: Channels) -> dict[str, Any]:
+    """The noise's most probable kind, and each kind's probability in its likeliest channel."""
+    noises = [noise for noise in channels.noises if noise]
+    attrs = {"noise": describe_noise(channels.noises), "noise_scale": float(channels.units.max())}
+    for name in ("correlated", "varying"):
+        if chances := [noise.chances[name] for noise in noises if name in noise.chances]:
+            attrs[f"probability_{name}"] = float(max(chances))
+    plain = channels.grid.cells is None and not any(c.gaps for c in channels.fitted.values())
+    plain &= not any(noise.spectrum or noise.count for noise in noises) and not channels.rotated
+    return attrs | {"plain_noise": int(plain), "principal_components": int(channels.rotated)}
 
 
 def result_groups(
@@ -34,16 +47,14 @@ def result_groups(
     sampler: Sampler,
     keep: bool,
     learned_sigma: bool,
-    rng: np.random.Generator,
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The groups, without the prior's hyperparameters, and their coordinates."""
-    dims, scale = tuple(recording.axes), mixtures[0].scale
+    dims, scale, rng = tuple(recording.axes), mixtures[0].scale, sampler.rng()
 
-    def draws(names: tuple[str, ...], values: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
-        return (*DRAW_DIMS, *names), values.reshape(sampler.chains, -1, *values.shape[1:])
-
-    rules = [Rule(model, group, mixture) for group, mixture in enumerate(mixtures)]
-    found = [moments(model, part, rules, np.mean(scale**2), rng) for part in model.parts]
+    tables = [summaries(model, group, mixture) for group, mixture in enumerate(mixtures)]
+    found = [
+        Posterior(model, part, tables, math.sqrt(np.mean(scale**2)), rng) for part in model.parts
+    ]
     posterior: dict[str, Any] = {}
     pointwise: dict[str, Any] = {}
     if keep:
@@ -51,9 +62,13 @@ def result_groups(
             recording, channels, model, mixtures, found, sampler
         )
     if learned_sigma:
-        sigma = np.multiply.outer(scale, channels.typical_sd)
+        log_sds = [noise.log_sd if noise else 0 for noise in channels.noises]
+        sigma = np.exp(np.outer(even_normals(len(scale), rng), log_sds))
+        sigma *= np.outer(scale, channels.typical_sd)
+        sigma = sigma.reshape(sampler.chains, -1, len(log_sds))
+        many = "channel" in dims
         posterior["sigma"] = (
-            draws(("channel",), sigma) if "channel" in dims else draws((), sigma[:, 0])
+            ((*DRAW_DIMS, "channel"), sigma) if many else (DRAW_DIMS, sigma[..., 0])
         )
     mean = channels.signal([each.correction.copy() for each in found])
     signal = {
@@ -81,6 +96,10 @@ def result_groups(
         "noise": _noise_group(recording, channels, model, math.exp(np.log(scale).mean())),
     }
     coords = {dim: coordinate(labels) for dim, labels in recording.axes.items()}
+    if "time" in dims and channels.grid.indexed and recording.axes["time"].dtype.kind in "iufM":
+        # Tied times stay times, so that a selection finds every row at one.
+        which, distinct = recording.axes["time"].factorize()
+        coords["time"] = coordinate(distinct)[which]
     coords["level"] = np.arange(1, model.group_count + 1)
     coords["noise_level"] = np.arange(1, model.transform.levels + 1)
     return groups, coords
@@ -91,17 +110,14 @@ def _draws_at_each_point(
     channels: Channels,
     model: Model,
     mixtures: list[Mixture],
-    found: list[Moments],
+    found: list[Posterior],
     sampler: Sampler,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The variables for f and for the log-likelihood."""
 
     def signals() -> np.ndarray:
         rng = sampler.rng(2)
-        corrections = [
-            draw_corrections(model, part, mixtures, each, rng)
-            for part, each in zip(model.parts, found, strict=True)
-        ]
+        corrections = [each.draws(mixtures, rng) for each in found]
         return recording.as_given(channels.signal(corrections, rng))
 
     def log_densities() -> np.ndarray:
@@ -131,12 +147,12 @@ def _noise_group(
     transform, noises = model.transform, channels.noises
     by_level = np.zeros((len(noises), transform.levels))
     for at, noise in enumerate(noises):
-        colour = noise.colour(transform) if noise else dict.fromkeys(transform.bands, 0.0)
+        colour = noise.by_band(transform)[0] if noise else dict.fromkeys(transform.bands, 0.0)
         squares = np.reshape(
             [colour[band] ** 2 for band in transform.bands], (transform.levels, -1)
         )
         by_level[at] = np.sqrt(squares.mean(axis=1))
-    follows = ["height" if n and n.law else "place" if n and n.varies else "" for n in noises]
+    follows = [noise.follows if noise else "" for noise in noises]
     units = scale * channels.units
     group = {
         "model": _by_channel(recording, (), [describe_noise([noise]) for noise in noises]),

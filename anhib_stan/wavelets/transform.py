@@ -71,16 +71,6 @@ class Transform:
             kept.append(at[(at + round(center)) % around < length])
         return np.ix_(*kept)
 
-    def touching(self, band: Band) -> np.ndarray:
-        """Which coefficients, laid out as by `decimate`, have an atom that may reach the data."""
-        reach, along = self.wavelet.dec_len // 2 * band.stride, []
-        for length, around in zip(self.shape, self.circle, strict=True):
-            # A shift moves it forward by less than the coarsest stride.
-            before = reach + self.scaling.stride
-            at = np.arange(0, around, band.stride)
-            along.append((at + before) % around < before + length + reach)
-        return functools.reduce(np.logical_and.outer, along)
-
     def over_data(self, band: Band, values: np.ndarray) -> np.ndarray:
         """At each point of the data, the band's value whose atom lies over it."""
         return np.roll(values, self.center(band).round().astype(int), range(values.ndim))[self.data]

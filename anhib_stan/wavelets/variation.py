@@ -1,145 +1,161 @@
-"""Noise whose level changes from place to place, or with the height of the signal."""
+"""The posterior of a noise level that may change with place, or with the signal's height.
+
+Where the data grow louder, the cause may be the noise or the signal. Noise raises every level
+alike, and signal raises a coarser level more. So each pattern of loudness is tried as both.
+"""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 from scipy.special import logsumexp, softmax
 
-from .blocks import STATES, Blocks, read_blocks
+from .likelihood import LOG_VARIANCES, by_segment, expected_share, grid_index
+from .views import View
 
-# Blocks are pooled into this many segments along a signal, and along each axis of an image.
-_MOST_SEGMENTS = {1: 256, 2: 24}
-# The drifts in log sd over the whole length that are tried. Jumps are allowed with each.
-_DRIFTS = np.array([0.01, 0.35, 0.7, 1.4, 2.8])
-# The rises in variance over the range of heights that are tried, as multiples of the least.
-_SLOPES = np.geomspace(0.5, 3000, 20)
-_HEIGHT_BINS = 24
-# A law of height carries over to narrow peaks, so it wins unless it trails by this log factor.
-_HEIGHT_FAVOUR = 3.0
-# In an image the sd must span this ratio. Where it is high, the details may grow with the level
-# this many times as fast as where it is low, and this many times as fast as white noise. Set on
-# the grey photographs of PyWavelets and scikit-image, with white and with varying noise.
-_LEAST_IMAGE_RANGE, _MOST_RELATIVE_GROWTH, _MOST_GROWTH = 1.25, 1.1, 2.0
+# Prior probabilities. "counts" have the Poisson variance. The last three leave the noise constant.
+_VARYING = {"place": 0.1, "height": 0.05, "counts": 0.05}
+_PRIOR = _VARYING | {"constant": 0.4, "signal by place": 0.2, "signal by height": 0.2}
+# The energy in the details of a spike doubles with each level, and that of a jump quadruples.
+_GROWTH = 3.0
+# The most segments along a signal, and along each axis of an image. Each is 8 points or more long.
+_SEGMENTS = {1: 96, 2: 24}
+# Over the whole length, the log variance drifts by one of these sds, and jumps about once.
+_DRIFTS = np.array([0.3, 1.5, 4.5])
+# The variance at one end of the heights, over that at the other; and how many heights are used.
+_RATIOS, _HEIGHTS = np.geomspace(2, 3000, 16), 40
+
+
+class Level(NamedTuple):
+    # The most probable of "place", "height", "counts", and "" for a constant.
+    follows: str
+    # The probability that it is not constant.
+    varying: float
+    # The finest level's sd at each point, from its mean precision over the kinds.
+    sd: np.ndarray
 
 
 class Variation(NamedTuple):
-    # The log Bayes factor against a constant level.
-    evidence: float
-    # The noise sd of the finest details at each point, given the signal's heights.
-    sd: Callable[[np.ndarray], np.ndarray]
-    by_height: bool
+    # The log of the Bayes factor against a constant level.
+    weight: float
+    # The posterior mean of the finest level's log variance.
+    log_variance: np.ndarray
 
 
-def fit_variation(values: np.ndarray, zero: float) -> Variation:
-    """The better of the two models. One that a picture's texture could explain has no evidence.
+def fit_level(
+    view: View, density: float, heights: np.ndarray, one_count: float | None, kind: str
+) -> Level:
+    """From a whitened view. If the `heights` could be counts, `one_count` is 1 in its units."""
+    shape = tuple(min(_SEGMENTS[heights.ndim], length // 8) for length in heights.shape)
+    zoom = np.divide(heights.shape, shape)
+    along = np.meshgrid(
+        *((np.arange(n) + 0.5) / z for n, z in zip(heights.shape, zoom, strict=True)),
+        indexing="ij",
+        copy=False,
+    )
+    labels = [np.ravel_multi_index([b.average(x).astype(int) for x in along], shape) for b in view]
+    noise, signal, constant = _tables(view, density, labels, math.prod(shape))
+    weight, coarse = _by_place(noise.reshape(*shape, -1))
+    found = {
+        "constant": Variation(0.0, constant),
+        "signal by place": Variation(_by_place(signal.reshape(*shape, -1)).weight, constant),
+        "place": Variation(
+            weight, ndimage.zoom(coarse, zoom, order=1, mode="nearest", grid_mode=True)
+        ),
+    }
 
-    `zero` is the value that stands for 0 in the user's units.
+    # The nodes are close both in rank and in value, since most points can lie on a baseline.
+    smooth, means = ndimage.gaussian_filter(heights, 1), [b.average(heights) for b in view]
+    ranked = np.quantile(means[0], np.linspace(0, 1, _HEIGHTS // 2))
+    nodes = np.unique([ranked, np.linspace(smooth.min(), smooth.max(), _HEIGHTS // 2)])
+    labels = [np.searchsorted((nodes[1:] + nodes[:-1]) / 2, each) for each in means]
+    noise, signal, _ = _tables(view, density, labels, len(nodes))
+    laws = _laws(nodes, ranked[0], ranked[-1])
+    found["signal by height"] = Variation(_by_height(signal, laws).weight, constant)
+    weight, law = _by_height(noise, laws)
+    found["height"] = Variation(weight, np.interp(smooth, nodes, law))
+    if one_count is not None:
+        # Whole numbers hide any variance below that of rounding.
+        law = np.log(np.maximum(nodes, 1 / 12) * one_count**2)
+        weight = noise[np.arange(len(nodes)), grid_index(law)].sum()
+        found["counts"] = Variation(weight, np.interp(smooth, nodes, law))
+
+    names = [name for name in found if kind == "auto" or name in _VARYING]
+    chance = dict(
+        zip(names, softmax([math.log(_PRIOR[n]) + found[n].weight for n in names]), strict=True)
+    )
+    precision = sum(chance[name] * np.exp(-found[name].log_variance) for name in names)
+    varying = {name: chance[name] for name in names if name in _VARYING}
+    total = sum(varying.values())
+    return Level(
+        max(varying, key=varying.__getitem__) if total > 0.5 else "", total, precision**-0.5
+    )
+
+
+def _tables(
+    view: View, density: float, labels: list[np.ndarray], count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each segment's log likelihood of LOG_VARIANCES, if any excess is noise and if it is signal.
+
+    Both are relative to the evidence for a constant log variance, whose mean comes last.
     """
-    blocks = read_blocks(values)
-    constant = logsumexp(blocks.fit.reshape(-1, STATES).sum(axis=0)) - math.log(STATES)
-    found = [_by_place(blocks, values.shape), _by_height(blocks, zero)]
-    best = max(found, key=lambda each: each.evidence + _HEIGHT_FAVOUR * each.by_height)
-    evidence = best.evidence - constant
-    if values.ndim == 2 and evidence > 0 and _may_be_texture(best, blocks, values):
-        evidence = 0.0
-    return best._replace(evidence=evidence)
+    levels = [
+        by_segment(blocks, label, count, expected_share(blocks, density).mean())
+        for blocks, label in zip(view, labels, strict=True)
+    ]
+    noise = np.sum(levels, axis=0)
+    constant = softmax(noise.sum(axis=0)) @ LOG_VARIANCES
+    excess = np.maximum(np.expm1(LOG_VARIANCES - constant), 0)
+    signal = sum(
+        table[:, grid_index(constant + np.log1p(_GROWTH**level * excess))]
+        for level, table in enumerate(levels)
+    )
+    base = logsumexp(noise.sum(axis=0)) / count
+    return noise - base, signal - base, constant
 
 
-def _may_be_texture(found: Variation, blocks: Blocks, image: np.ndarray) -> bool:
-    """Louder noise hides more of a picture, so the details grow less. Under a texture, more."""
-    middles = np.ix_(*(at.astype(int) for at in blocks.middles))
-    sd = found.sd(ndimage.uniform_filter(image, 3))[middles]
-    low, high = np.quantile(sd, [0.02, 0.98])
-    if high < _LEAST_IMAGE_RANGE * low:
-        return True
-    loud = sd > math.sqrt(low * high)
-    growth, usual = (np.quantile(blocks.growth[where], 0.25) for where in (loud, ~loud))
-    return bool(growth > min(_MOST_RELATIVE_GROWTH * usual, _MOST_GROWTH))
+def _laws(nodes: np.ndarray, low: float, high: float) -> np.ndarray:
+    """log(1 + b r) and log(1 + b r^2), where r is the distance from the foot, the top or zero."""
+    distances = [nodes - low, high - nodes, *[np.abs(nodes)] * int(low < 0 < high)]
+    r = np.maximum(distances, 0) / (high - low or 1)
+    return np.log1p(np.multiply.outer(_RATIOS - 1, np.vstack([r, r**2]))).reshape(-1, len(nodes))
 
 
-def _by_place(blocks: Blocks, shape: tuple[int, ...]) -> Variation:
-    """A hidden Markov chain of log sds along each axis. The evidence is its log likelihood."""
-    fit, middles = blocks.fit, []
-    for axis, at in enumerate(blocks.middles):
-        starts = np.arange(0, len(at), -(-len(at) // _MOST_SEGMENTS[len(shape)]))
-        fit = np.add.reduceat(fit, starts, axis)
-        middles.append(np.add.reduceat(at, starts) / np.diff(starts, append=len(at)))
-    peaks = fit.max(axis=-1, keepdims=True)
-    lines = [np.moveaxis(np.exp(fit - peaks), axis, 0) for axis in range(len(shape))]
-    moves = [_moves(blocks.log_sd, len(line)) for line in lines]
-    support = np.mean([_forward(*each)[1] for each in zip(lines, moves, strict=True)], axis=0)
-
-    def sd(_: np.ndarray) -> np.ndarray:
-        best, belief = [int(support.argmax())], fit.copy()
-        for axis, (line, move) in enumerate(zip(lines, moves, strict=True)):
-            before, after = _forward(line, move[best])[0], _forward(line[::-1], move[best])[0]
-            belief += np.moveaxis(np.log(before * after[::-1]).reshape(line.shape), 0, axis)
-        log_sd = np.log(softmax(belief, axis=-1) @ np.exp(2 * blocks.log_sd)) / 2
-        where = [
-            np.interp(np.arange(length), at, np.arange(len(at)))
-            for length, at in zip(shape, middles, strict=True)
-        ]
-        points = np.meshgrid(*where, indexing="ij")
-        return np.exp(ndimage.map_coordinates(log_sd, points, order=1, mode="nearest"))
-
-    return Variation(logsumexp(support) - math.log(len(support)) + peaks.sum(), sd, False)
+def _by_height(table: np.ndarray, laws: np.ndarray) -> Variation:
+    floors = LOG_VARIANCES[np.abs(LOG_VARIANCES + 2) < 5][::2]
+    fit = table[np.arange(len(table)), grid_index(laws[:, None] + floors[:, None])].sum(axis=-1)
+    chance = softmax(fit)
+    mean = chance.sum(axis=1) @ laws + chance.sum(axis=0) @ floors
+    return Variation(logsumexp(fit) + math.log(2 / len(laws)), mean)
 
 
-def _moves(log_sd: np.ndarray, steps: int) -> np.ndarray:
-    """A transition matrix for each drift, with about one jump expected in all the steps."""
-    distance, jump = np.subtract.outer(log_sd, log_sd), 1 / (steps + 1)
-    drift = softmax(-0.5 * steps * (distance / _DRIFTS[:, None, None]) ** 2, axis=-1)
-    return (1 - jump) * drift + jump / STATES
+def _by_place(table: np.ndarray) -> Variation:
+    """A hidden Markov chain through the segments. An image has one along each row and column."""
+    low, high = np.quantile(table.argmax(axis=-1), [0.02, 0.98]).astype(int)
+    kept = slice(max(0, low - 25), high + 25, 3)
+    states, top = LOG_VARIANCES[kept], table[..., kept].max(axis=-1, keepdims=True)
+    likelihood, steps = np.exp(table[..., kept] - top), np.subtract.outer(states, states)
+    belief, evidence = likelihood[..., None, :], top.sum()
+    for axis, length in enumerate(table.shape[:-1]):
+        drift = softmax(-0.5 * length * (steps / _DRIFTS[:, None, None]) ** 2, axis=-1)
+        moves = (1 - 1 / length) * drift + 1 / length / len(states)
+        lines = np.moveaxis(likelihood, axis, 0)
+        before, total = _forward(lines, moves)
+        belief = belief * np.moveaxis(before * _forward(lines[::-1], moves)[0][::-1], 0, axis)
+        evidence = evidence + total / (table.ndim - 1)
+    mean = belief @ states / belief.sum(axis=-1) @ softmax(evidence)
+    return Variation(logsumexp(evidence) + math.log(3 * len(states) / len(_DRIFTS)), mean)
 
 
 def _forward(lines: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each step's state given those before it, and the log likelihood, under each of `moves`."""
-    lines = lines.reshape(len(lines), -1, STATES)
-    beliefs = np.full((len(lines) + 1, len(moves), *lines.shape[1:]), 1 / STATES)
-    totals = np.empty((*beliefs[1:].shape[:-1], 1))
-    for step, likelihood in enumerate(lines):
-        joint = beliefs[step] * likelihood
-        totals[step] = joint.sum(axis=-1, keepdims=True)
-        beliefs[step + 1] = joint / totals[step] @ moves
-    return beliefs[:-1], np.log(totals).sum(axis=(0, 2, 3))
-
-
-def _by_height(blocks: Blocks, zero: float) -> Variation:
-    """Variances a + b r and a + b r^2, where r is the height from the foot, the top or zero.
-
-    The evidence is their log likelihood.
-    """
-    order = np.argsort(blocks.heights, axis=None)
-    heights, fit = blocks.heights.ravel()[order], blocks.fit.reshape(-1, STATES)[order]
-    # Bins are narrow both in rank and in value, since most blocks can lie on a baseline.
-    span = np.ptp(heights) + 1e-100
-    along = np.arange(len(order)) / len(order) + (heights - heights[0]) / span
-    starts = np.unique(np.floor(_HEIGHT_BINS * along), return_index=True)[1]
-    fit = np.add.reduceat(fit, starts)
-    heights = np.add.reduceat(heights, starts) / np.diff(starts, append=len(order))
-    rises: list[Callable] = [lambda h: h - heights[0], lambda h: heights[-1] - h]
-    if heights[0] < zero < heights[-1]:
-        rises.append(lambda h: np.abs(h - zero))
-    laws = [(rise, power) for rise in rises for power in (1, 2)]
-
-    def log_shape(rise: Callable, power: int, slope: np.ndarray, h: np.ndarray) -> np.ndarray:
-        # Beyond the blocks' heights lie only narrow peaks, where the variance goes on in a line.
-        r, most = np.maximum(rise(h), 0) / span, rise(heights).max() / span
-        return 0.5 * np.log1p(slope * r * np.minimum(r, most) ** (power - 1))
-
-    shapes = np.array([log_shape(*law, _SLOPES[:, None], heights) for law in laws])
-    least, step = shapes.min(axis=-1), blocks.log_sd[1] - blocks.log_sd[0]
-    offsets = np.rint((shapes - least[..., None]) / step).astype(int)
-    states = np.minimum(offsets[..., None] + np.arange(STATES), STATES - 1)
-    # Axes are (law, slope, lowest log sd).
-    joint = fit[np.arange(len(heights))[:, None], states].sum(axis=2)
-    law, slope, lowest = np.unravel_index(joint.argmax(), joint.shape)
-    base = blocks.log_sd[lowest] - least[law, slope]
-
-    def sd(h: np.ndarray) -> np.ndarray:
-        return np.exp(base + log_shape(*laws[law], _SLOPES[slope], h))
-
-    return Variation(logsumexp(joint) - math.log(joint.size), sd, True)
+    steps = lines.reshape(len(lines), -1, lines.shape[-1])
+    beliefs = np.full((len(steps) + 1, len(moves), *steps.shape[1:]), 1 / steps.shape[-1])
+    masses = np.empty((len(steps), len(moves), steps.shape[1], 1))
+    for at, step in enumerate(steps):
+        joint = beliefs[at] * step
+        masses[at] = joint.sum(axis=-1, keepdims=True)
+        beliefs[at + 1] = joint / masses[at] @ moves
+    before = beliefs[:-1].swapaxes(1, 2).reshape(*lines.shape[:-1], len(moves), -1)
+    return before, np.log(masses).sum(axis=(0, 2, 3))
