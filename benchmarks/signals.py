@@ -65,8 +65,8 @@ def quick_fit(y: Any, **options: Any) -> Result:
     return ah.wavelet(y, seed=1, progress=False, **short | options)
 
 
-def score(idata: Result, f: Any) -> tuple[np.ndarray, np.ndarray]:
+def score(idata: Result, f: Any, **options: Any) -> tuple[np.ndarray, np.ndarray]:
     """At each point, the squared error and whether the 95% band holds f."""
-    table, truth = ah.estimates(idata), np.ravel(f)
+    table, truth = ah.estimates(idata, **options), np.ravel(f)
     mean, lower, upper = (table[name].to_numpy() for name in ("mean", "lower", "upper"))
     return (mean - truth) ** 2, (lower <= truth) & (truth <= upper)

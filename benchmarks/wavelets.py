@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,10 @@ from skimage.restoration import cycle_spin, denoise_wavelet
 
 import anhib_stan as ah
 
+from .held_out_signals import HELD_OUT, PHOTOGRAPHS, held_out
 from .signals import (
     SIGNALS,
     autoregressive,
-    hard_threshold,
     pink,
     quick_fit,
     rates,
@@ -27,6 +28,12 @@ from .signals import (
 CASES = list(itertools.product(SIGNALS, (512, 2048), (3, 7)))
 # The chirps are left out where a rate must be resolved by few counts, or a gap be bridged.
 LOCAL = SIGNALS[:7]
+NOISES = {
+    "white": lambda n, rng: rng.standard_normal(n),
+    "AR(0.6)": functools.partial(autoregressive, 0.6),
+    "1/f": pink,
+    "tripled": lambda n, rng: tripled(n) * rng.standard_normal(n),
+}
 
 
 def best_bayes_shrink(y: np.ndarray, f: np.ndarray) -> float:
@@ -81,47 +88,31 @@ def _summary(rows: list[dict], *keys: str) -> pd.DataFrame:
     return means.reset_index()
 
 
-def noise_models() -> list[pd.DataFrame]:
+def held_out_cases(repeats: int = 5) -> Iterator[tuple[dict, np.ndarray, np.ndarray]]:
+    """The labels, the signal and the noise of each data set."""
     rng = np.random.default_rng(7)
-    return [_correlated(rng), _varying(rng), _counts(rng)]
+    for n, kind, name in itertools.product((128, 512, 2048, 8192), NOISES, HELD_OUT):
+        for _ in range(repeats):
+            yield {"noise": kind, "n": n, "signal": name}, held_out(name, n), NOISES[kind](n, rng)
+    for name, sigma in itertools.product(PHOTOGRAPHS, (10, 25)):
+        f = getattr(skimage.data, name)() * 1.0
+        labels = {"noise": f"white, {sigma}", "n": "image", "signal": name}
+        yield labels, f, sigma * rng.standard_normal(f.shape)
 
 
-def _correlated(rng: np.random.Generator) -> pd.DataFrame:
-    noises = {f"AR({phi})": functools.partial(autoregressive, phi) for phi in (0.5, 0.7)}
-    rows = []
-    for kind, noise in (noises | {"1/f": pink}).items():
-        for name, n, ratio in CASES:
-            y = (f := signal(name, n, ratio)) + noise(n, rng)
-            error, inside = score(idata := quick_fit(y), f)
-            levels = idata.attrs["levels"]
-            samples = np.array([noise(n, rng) for _ in range(30)])
-            true = np.std(pywt.swt(samples, "sym4", levels, trim_approx=True)[:0:-1], axis=(1, 2))
-            rivals = {
-                "MAD, 4 levels": hard_threshold(y, 4),
-                "MAD, all levels": hard_threshold(y, levels),
-                "true sds": hard_threshold(y, levels, true),
-            }
-            rows.append(
-                {"noise": kind, "n": n, "found": "correlated" in idata.attrs["noise"]}
-                | {f"error: {k}": error.mean() / np.mean((v - f) ** 2) for k, v in rivals.items()}
-                | {"coverage": inside.mean()}
-            )
-    return _summary(rows, "noise", "n")
+def held_out_row(f: np.ndarray, noise: np.ndarray) -> dict[str, float]:
+    idata = quick_fit(f + noise, draws=100, keep_draws=f.ndim == 1)
+    error, inside = score(idata, f)
+    whole = score(idata, f, simultaneous=True)[1].all() if f.ndim == 1 else np.nan
+    row = {"error over raw": error.mean() / np.mean(noise**2), "coverage": inside.mean()}
+    return row | {"whole curve": 1.0 * whole, "mean sd": float(idata["signal"]["sd"].mean())}
 
 
-def _varying(rng: np.random.Generator) -> pd.DataFrame:
-    rows = []
-    for kind, (name, n, ratio) in itertools.product(("tripled", "waves"), CASES):
-        f = signal(name, n, ratio)
-        sd = tripled(n) if kind == "tripled" else np.exp(0.7 * np.sin(12 * np.arange(n) / n))
-        y, loud = f + sd * rng.standard_normal(n), sd > 1
-        error, inside = score(idata := quick_fit(y), f)
-        rows.append(
-            {"noise": kind, "n": n, "found": "varying" in idata.attrs["noise"]}
-            | {"error over that with true sds": error.mean() / _error(y, f, sigma=sd)}
-            | {"coverage, quiet": inside[~loud].mean(), "coverage, loud": inside[loud].mean()}
-        )
-    return _summary(rows, "noise", "n")
+def noise_models() -> list[pd.DataFrame]:
+    rows = [labels | held_out_row(f, noise) for labels, f, noise in held_out_cases()]
+    cases = _summary(rows, "noise", "n", "signal")
+    table = _summary(cases.drop(columns="signal").to_dict("records"), "noise", "n")
+    return [table, cases[cases["error over raw"] > 1], _counts(np.random.default_rng(7))]
 
 
 def _counts(rng: np.random.Generator) -> pd.DataFrame:

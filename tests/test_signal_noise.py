@@ -15,7 +15,7 @@ from anhib_stan.wavelets.grid import Grid
 from anhib_stan.wavelets.neighbors import _scale_powers, _slopes
 from anhib_stan.wavelets.noise import estimated_noise
 from anhib_stan.wavelets.output import describe_noise
-from anhib_stan.wavelets.probes import PROBE
+
 from anhib_stan.wavelets.transform import Band, Transform
 from benchmarks.signals import (
     SIGNALS,
@@ -31,6 +31,7 @@ from benchmarks.signals import (
 
 # One short chain settles a posterior mean, and is too short for the convergence checks.
 pytestmark = pytest.mark.filterwarnings("ignore::anhib_stan.ConvergenceWarning")
+PROBE = pywt.Wavelet("sym4")
 FOUR = ["Blocks", "Bumps", "HeaviSine", "Doppler"]
 
 
@@ -70,7 +71,7 @@ def test_spikes_and_a_tone_are_not_taken_for_noise(rng):
 def test_the_sd_by_level_is_that_of_the_autocovariance(rng):
     transform = Transform((8192,), PROBE, 5, periodic=True)
     model = chosen(signal("Doppler", 8192, 5) + autoregressive(0.7, 8192, rng))
-    for band, relative in model.colour(transform).items():
+    for band, relative in model.by_band(transform)[0].items():
         atom = pywt.upcoef(band.kind, [1], "sym4", band.level)
         lags = np.abs(np.subtract.outer(*[np.arange(len(atom))] * 2))
         assert model.sigma * relative == pytest.approx((atom @ 0.7**lags @ atom) ** 0.5, rel=0.2)
@@ -85,7 +86,7 @@ def test_noise_in_images(rng):
         "correlated": 40 * ndimage.gaussian_filter(white, 0.8),
     }
     assert [describe_noise([chosen(f + noise)]) for noise in noises.values()] == list(noises)
-    assert chosen(f + np.sqrt(3 * f + 10) * white).law is not None
+    assert chosen(f + np.sqrt(3 * f + 10) * white).follows == "height"
 
 
 @pytest.mark.parametrize("phi", [0.5, 0.7])
@@ -189,7 +190,7 @@ def test_rare_counts(peak, rng):
 def test_a_coefficient_does_not_reach_its_own_prior_under_a_chirp(rng):
     transform, band = Transform((1024,), PROBE, 4, periodic=True), Band(1, "d")
     z = transform.analyze(signal("MishMash", 1024, 3) + rng.standard_normal(1024))
-    powers = _scale_powers(transform, z, {}, None)
+    powers = _scale_powers(transform, z, {})
     slopes = {each: _slopes(transform, each, z, powers[each]) for each in z}
     assert slopes[band]
 
@@ -199,7 +200,7 @@ def test_a_coefficient_does_not_reach_its_own_prior_under_a_chirp(rng):
             each: moved[each] - sum(s * np.roll(moved[o], -at[0]) for (o, at), s in terms.items())
             for each, terms in slopes.items()
         }
-        return _scale_powers(transform, residuals, slopes, None)[band][::64]
+        return _scale_powers(transform, residuals, slopes)[band][::64]
 
     np.testing.assert_array_equal(own_power(0), own_power(50))
 

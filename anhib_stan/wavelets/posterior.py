@@ -70,25 +70,24 @@ class Posterior:
         for shifts in self._shifts(_SHIFTS * model.invariant, rng):
             bands = {b: transform.decimate(b, self.change[b], shifts) for b in self.change}
             between += np.sum((self._invert(bands, shifts) - self.correction) ** 2, 0) / _SHIFTS
-        self.sd = np.sqrt(self._widened(variance) - np.minimum(between, _MOST_NARROWING * spread))
-        self.stretch = self.sd / np.sqrt(spread)
+        self.extra = {band: self._extra(band, each) for band, each in variance.items()}
+        variance = {band: each + self.extra[band] for band, each in variance.items()}
+        total = widened = self._at_points(variance, part.source.sd)
+        if (peaked := part.source.peaked) is not None and peaked.any():
+            # Wide atoms smear a peak's noise over its surroundings, though it stays at the peak.
+            typical = {band: np.sqrt(np.mean(sd**2)) for band, sd in part.source.sd.items()}
+            widened = np.maximum(total, self._at_points(variance, typical) * peaked / peaked.mean())
+        self.sd = np.sqrt(widened - np.minimum(between, _MOST_NARROWING * spread))
+        self.stretch = self.sd / np.sqrt(total)
 
-    def _widened(self, variance: dict[Band, np.ndarray]) -> np.ndarray:
-        """The variance at each point, with the doubt about the noise and the prior's centres."""
-        source = self.part.source
+    def _extra(self, band: Band, variance: np.ndarray) -> np.ndarray:
+        """The variance that doubt about the noise and about the prior's centre adds."""
         # A sparse prior takes a noisy centre for exact. No mix of it and z has less than this.
-        for band, noise in self.part.center_variance.items():
-            variance[band] = np.maximum(variance[band], noise / (1 + noise))
+        noise = self.part.center_variance.get(band, 0)
         # If the noise is greater than was supposed, more of what was kept is noise.
-        for band, doubt in source.doubt.items():
-            kept = self.part.z[band] + self.change[band] if band in self.change else np.inf
-            variance[band] = variance[band] + np.minimum(kept**2, doubt - 1)
-        total = self._at_points(variance, source.sd)
-        if (peaked := source.peaked) is None or not peaked.any():
-            return total
-        # Wide atoms smear a peak's noise over its surroundings, though it stays at the peak.
-        typical = {band: np.sqrt(np.mean(sd**2)) for band, sd in source.sd.items()}
-        return np.maximum(total, self._at_points(variance, typical) * peaked / peaked.mean())
+        kept = self.part.z[band] + self.change[band] if band in self.change else np.inf
+        doubt = np.minimum(kept**2, self.part.source.doubt[band] - 1)
+        return (np.maximum(noise / (1 + noise) - variance, 0) + doubt).astype(np.float32)
 
     def _at_points(self, variance: dict[Band, np.ndarray], sd: dict[Band, Any]) -> np.ndarray:
         scaled = ((band, sd[band] ** 2 * each) for band, each in variance.items())
@@ -109,6 +108,9 @@ class Posterior:
                     _draw(mixtures[model.group_of(band)][rows], z, powers, rng) - z - change
                 )
             bands[transform.scaling] = (mixtures[0].scale[rows] * rng.standard_normal(z.shape).T).T
+            for band, extra in self.extra.items():
+                sd = np.sqrt(transform.decimate(band, extra, shifts))
+                bands[band] += sd * rng.standard_normal(sd.shape, np.float32)
             corrections[rows] = self.correction + self.stretch * self._invert(bands, shifts)
         return corrections
 

@@ -10,6 +10,9 @@ from scipy.interpolate import BSpline, make_lsq_spline
 from .gaps import interpolate
 from .grid import Grid
 
+# Uneven steps that are rarer than this leave most blocks of every level untouched.
+_RARE = 0.01
+
 
 class Series:
     """`values` are a signal's points that are not missing, in order; or an image, filled in.
@@ -33,18 +36,21 @@ class Series:
             self.rows = shuffled[np.argsort(self.places[shuffled], stable=True)]
         self.values, places = points[self.rows], self.places[self.rows]
         # Uneven steps make a smooth signal rough, so the trend must then follow it more closely.
-        self.even = not np.ptp(np.diff(places))
+        self.even = np.mean(np.diff(places) != 1) < _RARE
         self.levels = 5 if self.even else 3
         self.residuals = self.values - self.trend(2 ** (self.levels + 1))(places)
         self.levels = max(1, min(self.levels, len(places).bit_length() - 4))
 
     def trend(self, spacing: int) -> BSpline:
         """A signal's least squares cubic spline, with a knot in every `spacing` points."""
-        distinct = np.unique(places := self.places[self.rows])
-        pieces = max(1, min(len(places) // spacing, len(distinct) // 4))
+        distinct, which = np.unique(self.places[self.rows], return_inverse=True)
+        counts = np.bincount(which)
+        pieces = max(1, min(len(which) // spacing, len(distinct) // 4))
         degree = min(3, len(distinct) - 1)
         knots = np.pad(np.quantile(distinct, np.linspace(0, 1, pieces + 1)), degree, "edge")
-        return make_lsq_spline(places, self.values, knots, degree)
+        means = np.bincount(which, self.values) / counts
+        # The default method's time grows as the square of the length.
+        return make_lsq_spline(distinct, means, knots, degree, counts**0.5, method="norm-eq")
 
     def finest_details(self, wavelet: pywt.Wavelet) -> np.ndarray:
         """Those (for an image, diagonal) that do not touch the boundary."""

@@ -120,11 +120,12 @@ def fit_spectrum(views: list[View], correlated: bool | None, known: float | None
     finest, prior = log_variances(gain)[:, -1:], candidates(gain.shape[1])[1]
     allowed = {None: slice(None), False: slice(_WHITE), True: slice(_WHITE, None)}[correlated]
     # From about one feature in all, to as many as leave half the finest level quiet.
-    densities = np.geomspace(min(6 / size ** (1 / gain.shape[1]), 0.25), 0.5, 6)
+    densities = np.geomspace(min(6 / size ** (1 / gain.shape[1]), 0.1), 0.5, 6)
     evidence = np.array([_log_evidence(view, finest, allowed, densities) for view in views])
     # The views weigh the data differently, so their evidence differs by about this by chance.
     evidence[1:] -= math.sqrt(size)
-    joint = softmax(evidence + np.log(prior[allowed, None]))
+    # The prior of the finest level's sd is flat.
+    joint = softmax(evidence + np.log(prior[allowed, None]) + LOG_VARIANCES[_SOUGHT] / 2)
     chance = np.zeros((len(prior), len(_SOUGHT)))
     chance[allowed] = joint.sum(axis=(0, 1))
     log_sd = (LOG_VARIANCES[_SOUGHT] - finest) / 2

@@ -39,7 +39,7 @@ class Level(NamedTuple):
 class Variation(NamedTuple):
     # The log of the Bayes factor against a constant level.
     weight: float
-    # The posterior mean of the finest level's log variance.
+    # An estimate of the finest level's log variance.
     log_variance: np.ndarray
 
 
@@ -144,7 +144,7 @@ def _by_place(table: np.ndarray) -> Variation:
         before, total = _forward(lines, moves)
         belief = belief * np.moveaxis(before * _forward(lines[::-1], moves)[0][::-1], 0, axis)
         evidence = evidence + total / (table.ndim - 1)
-    mean = belief @ states / belief.sum(axis=-1) @ softmax(evidence)
+    mean = np.log(belief @ np.exp(states) / belief.sum(axis=-1) @ softmax(evidence))
     return Variation(logsumexp(evidence) + math.log(3 * len(states) / len(_DRIFTS)), mean)
 
 

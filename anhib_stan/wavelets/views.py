@@ -62,7 +62,7 @@ def views(values: np.ndarray, levels: int, resolution: float) -> list[View]:
 
 
 def in_units(found: list[View], profile: np.ndarray | None = None) -> tuple[list[View], float]:
-    """The views over a profile of sds and a first guess at the finest level's sd, and that guess."""
+    """The views over any profile of sds and a guess at the finest level's sd, and that guess."""
 
     def divided(by: Callable[[Blocks], np.ndarray | float]) -> list[View]:
         return [[b._replace(energy=b.energy / by(b)) for b in view] for view in found]
