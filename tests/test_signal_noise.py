@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import pywt
+import skimage.data
 from conftest import public
 from scipy import ndimage
+from scipy.signal import resample
 
 import anhib_stan as ah
 from anhib_stan.plots.signals import plot_noise
@@ -15,7 +17,6 @@ from anhib_stan.wavelets.grid import Grid
 from anhib_stan.wavelets.neighbors import _scale_powers, _slopes
 from anhib_stan.wavelets.noise import estimated_noise
 from anhib_stan.wavelets.output import describe_noise
-
 from anhib_stan.wavelets.transform import Band, Transform
 from benchmarks.signals import (
     SIGNALS,
@@ -83,9 +84,10 @@ def test_noise_in_images(rng):
     noises = {
         "white": 10 * white,
         "varying": 10 * tripled(512) * white,
-        "correlated": 40 * ndimage.gaussian_filter(white, 0.8),
     }
     assert [describe_noise([chosen(f + noise)]) for noise in noises.values()] == list(noises)
+    assert chosen(f + 40 * ndimage.gaussian_filter(white, 0.8)).chances["correlated"] > 0.99
+    assert chosen(skimage.data.gravel() + 10 * white).chances["correlated"] < 0.5
     assert chosen(f + np.sqrt(3 * f + 10) * white).follows == "height"
 
 
@@ -102,9 +104,48 @@ def test_autoregressive_noise(phi, rng):
     assert 0.88 <= np.mean(covered) <= 0.995
 
 
+@pytest.mark.parametrize("phi", [0.5, 0.7])
+def test_doubt_about_a_short_signals_noise_widens_the_band(phi, rng):
+    fs = [signal(name, 256, 5) for name in SIGNALS]
+    assert np.mean([score(quick_fit(f + autoregressive(phi, 256, rng)), f)[1] for f in fs]) >= 0.9
+
+
+def test_rounding_is_noise(rng):
+    f = 5 * np.sin(np.arange(1024) / 80)
+    for _ in range(3):
+        idata = quick_fit(y := np.round(f + 0.45 * rng.standard_normal(1024)))
+        assert idata["posterior"]["sigma"].mean() == pytest.approx(np.std(y - f), rel=0.15)
+        assert score(idata, f)[1].mean() >= 0.9
+
+
+@pytest.mark.parametrize("size", [1, 2, 5])
+def test_a_monthly_pattern_is_no_worse_than_the_data(size, rng):
+    ratios = []
+    for _ in range(5):
+        f = size * np.tile(rng.standard_normal(12), 20) + np.arange(240) / 20
+        noise = rng.standard_normal(240)
+        ratios.append(score(quick_fit(f + noise), f)[0].mean() / np.mean(noise**2))
+    assert np.mean(ratios) < 1
+
+
+@pytest.mark.parametrize("method", ["fourier", "cubic"])
+def test_upsampled_data(method, rng):
+    def doubled(x):
+        if method == "cubic":
+            return ndimage.zoom(x, 2)
+        for axis, length in enumerate(x.shape):
+            x = resample(x, 2 * length, axis=axis)
+        return x
+
+    for f in (signal("Doppler", 512, 5), pywt.data.camera()[100:196, 200:296] / 20):
+        y = f + rng.standard_normal(f.shape)
+        before = score(quick_fit(y), f)[0].mean()
+        assert score(quick_fit(doubled(y)), doubled(f))[0].mean() < 1.5 * before
+
+
 def test_pink_noise(rng):
     fs = [signal(name, 2048, 5) for name in FOUR]
-    assert np.mean([score(quick_fit(f + pink(2048, rng)), f)[1] for f in fs]) >= 0.8
+    assert np.mean([score(quick_fit(f + pink(2048, rng)), f)[1] for f in fs]) >= 0.88
 
 
 def test_a_given_sigma_may_be_that_of_correlated_noise(rng):

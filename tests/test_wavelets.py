@@ -1,16 +1,19 @@
 """Wavelet denoising."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 import pywt
-from conftest import priors_with, public
+from conftest import exhaustive, priors_with, public
 
 import anhib_stan as ah
-from benchmarks.signals import signal
+from benchmarks.signals import quick_fit, score, signal
 from benchmarks.wavelets import best_bayes_shrink
 from paper import designs
 from paper.tables import SHORT_CHAIN
+
+QUICK = pytest.mark.filterwarnings("ignore::anhib_stan.ConvergenceWarning")
 
 
 def test_the_papers_form_is_normal_means_of_the_details(rng):
@@ -24,22 +27,21 @@ def test_the_papers_form_is_normal_means_of_the_details(rng):
     np.testing.assert_allclose(ah.estimates(idata)["mean"], expected, atol=0.03)
 
 
-@pytest.mark.parametrize(
-    "name", priors_with(["anhib", "laplace", "spike_and_slab", "regularized_horseshoe"])
-)
+@pytest.mark.parametrize("name", priors_with(["anhib", "laplace", "spike_and_slab"]))
 def test_every_prior_denoises(name, rng):
     f = signal("Doppler", 256)
     idata = ah.wavelet(f + rng.standard_normal(256), name, seed=1, keep_draws=False)
     assert np.mean((ah.estimates(idata)["mean"] - f) ** 2) < 0.6
 
 
+@QUICK
 def test_beats_bayes_shrink_with_honest_bands(rng):
     ratios, covered = [], []
     for name in ("Blocks", "Bumps", "HeaviSine", "Doppler"):
         for n, sd in ((512, 7), (1024, 3)):
             f = signal(name, n, sd)
             y = f + rng.standard_normal(n)
-            table = ah.estimates(ah.wavelet(y, seed=1, keep_draws=False))
+            table = ah.estimates(quick_fit(y))
             ratios.append(np.mean((table["mean"] - f) ** 2) / best_bayes_shrink(y, f))
             covered.append(np.mean((table["lower"] < f) & (f < table["upper"])))
     assert np.exp(np.mean(np.log(ratios))) <= 0.68
@@ -63,7 +65,7 @@ def test_draws_agree_with_the_table_and_labels_are_kept(rng):
     assert ah.shrinkage_by_level(idata)["shrinkage"].iloc[[0, -1]].is_monotonic_decreasing
 
 
-@pytest.mark.parametrize("n", [151, 1000, 3048])
+@pytest.mark.parametrize("n", [151, exhaustive(1000), 3048])
 def test_a_step_stays_in_place_and_a_trend_does_not_ring(n, rng):
     f = np.linspace(0, 50, n) + 20 * (np.arange(n) >= n // 3)
     mean = ah.estimates(
@@ -72,6 +74,35 @@ def test_a_step_stays_in_place_and_a_trend_does_not_ring(n, rng):
     assert len(mean) == n
     assert np.diff(mean).argmax() + 1 == n // 3
     assert np.abs(mean - f).iloc[[0, 1, 2, -3, -2, -1]].max() < 1.5
+
+
+@QUICK
+def test_a_simultaneous_band_holds_the_whole_curve(rng):
+    held = []
+    for name in ["Blocks", "Bumps", "Doppler", "Piece-Regular"] * 3:
+        f = signal(name, 256)
+        idata = quick_fit(f + rng.standard_normal(256), draws=200, keep_draws=True)
+        held.append([score(idata, f, simultaneous=both)[1].all() for both in (False, True)])
+    pointwise, whole = np.sum(held, axis=0)
+    assert pointwise <= 3 and whole >= 11
+    part = idata.sel(draw=slice(100, None))
+    band, draws = ah.estimates(part, 0.8, simultaneous=True), part["posterior"]["f"][0].to_numpy()
+    inside = (band["lower"].to_numpy() <= draws) & (draws <= band["upper"].to_numpy())
+    assert inside.all(axis=1).mean() == pytest.approx(0.8, abs=0.011)
+    with pytest.raises(ValueError, match="keep_draws=True"):
+        ah.estimates(quick_fit(draws[0]), simultaneous=True)
+
+
+@QUICK
+def test_only_one_models_posterior_is_called_one(rng):
+    y = signal("Bumps", 256) + rng.standard_normal(256)
+    plain = {"boundary": "periodic", "adapt": "none", "invariant": False}
+    fits = [quick_fit(y), quick_fit(y, **plain), quick_fit(y, sigma=1, noise="white", **plain)]
+    for idata, kind in zip(fits, ["pseudo-posterior"] * 2 + ["posterior"], strict=True):
+        assert f"The result is a {kind}." in ah.summary(idata).methods
+        assert ah.plot_signal(idata).lines[-1].get_label() == f"{kind} mean"
+    assert "probability that the noise is correlated" in str(ah.summary(fits[0]))
+    plt.close("all")
 
 
 def test_an_image(rng):

@@ -146,7 +146,7 @@ def rotate(
     # A component's coefficient is seen if any channel's is.
     masks: list[Any] = [c.seen for c in channels]
     seen = {b: np.any([m[b] for m in masks], axis=0) for b in details} if all(masks) else None
-    doubt = {band: np.mean([c.doubt[band] for c in channels]) for band in noise}
+    doubt = {band: max(c.doubt[band] for c in channels) for band in noise}
     finest, components = Band(1, "d" * len(transform.shape)), []
     for at in range(len(rotation)):
         sd = {band: np.sqrt(each[at]) for band, each in noise.items()}

@@ -76,7 +76,7 @@ def prepare(points: np.ndarray, grid: Grid, noise: NoiseModel, transform: Transf
         field = variance * np.maximum(heights, 0) if noise.count else variance
         return Sight(transform, share, field, colour, variance if noise.count else None)
 
-    uneven = points.ndim == 1 and not (precision.all() and np.array_equal(grid.places, grid.cells))
+    uneven = points.ndim == 1 and (np.any(grid.places != grid.cells) or not precision.all())
     offsets = _offsets(np.where(present, points, np.nan), grid, noise.count) if uneven else 0.0
     means = grid.sums(np.where(present, weights * (points - offsets), 0)) / (precision + 1e-300)
     signal = interpolate(means, share > 1 / _MOST_VARIANCE_RATIO**1.2)

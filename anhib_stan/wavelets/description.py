@@ -35,7 +35,7 @@ def describe(result: Result) -> Description:
     noise = "Poisson" if counts else f"Gaussian, {attrs.get('noise', 'white')}"
     shifts = "averaged over all shifts" if attrs["invariant"] else "in one shift"
     ends = "periodic" if attrs["boundary"] == "periodic" else "reflected"
-    transform = f"{attrs['levels']} levels of {attrs['wavelet']} with {ends} ends, {shifts}"
+    transform = f"{attrs['wavelet']} to level {attrs['levels']}, with {ends} ends, {shifts}"
     kind = "a posterior" if is_posterior(result) else "a pseudo-posterior"
     prior = _PRIORS[attrs["adapt"]]
     model = {"Noise": noise, "Wavelets": transform, "Details": prior, "Result": kind}
@@ -58,7 +58,7 @@ def describe(result: Result) -> Description:
         squares = group(result, "noise")["sd_by_level"].to_numpy().reshape(-1, len(table)) ** 2
         table["noise_sd"] = np.sqrt(squares.mean(axis=0))
     methods = (
-        f"The data ({data}) were modelled as a signal plus noise ({noise}). The transform had "
+        f"The data ({data}) were modelled as a signal plus noise ({noise}). The transform was "
         f"{transform}. Its details were shrunk as normal means (Donoho and Johnstone 1994), with "
         f"{prior}. The scaling coefficients were not shrunk. The result is {kind}."
     )

@@ -22,7 +22,7 @@ _LOG_RATIOS, _MEAN_LOG_RATIO = np.arange(0.5, 24, 0.25), 4.0
 _OUTLIER = 1e-5
 # A band's share of loud blocks is logit-normal about the expected share, with this sd.
 _SHARES, _SHARE_SD = expit(np.arange(-8.0, 5)), 1.5
-# The rise in log variance under a dense signal is exponential, with one of these means.
+# The rise in log variance under a dense signal is exponential: slight, or by several times.
 _RISES = (0.15, 1.5)
 
 
@@ -32,7 +32,7 @@ def grid_index(log_variance: np.ndarray) -> np.ndarray:
 
 
 def expected_share(blocks: Blocks, density: np.ndarray | float) -> np.ndarray:
-    """The chance that a feature falls in a block, for each density of features and each band."""
+    """The prior guess at the share of loud blocks, for each density of features and each band."""
     return np.minimum(-np.expm1(-np.multiply.outer(density, np.pi / blocks.frequency)), 0.99)
 
 
@@ -76,11 +76,12 @@ def _table(freedom: float) -> np.ndarray:
 
 
 def _exp(logs: np.ndarray) -> np.ndarray:
+    """Never 0, so that its log is finite."""
     return np.exp(np.maximum(logs, -600))
 
 
 def _or_dense(likelihood: np.ndarray, chance: np.ndarray | float) -> np.ndarray:
     """The log likelihood, when the signal is dense with this chance."""
     decays = np.exp(-STEP / np.array(_RISES))
-    dense = sum(lfilter([1 - d], [1, -d], likelihood[..., ::-1]) for d in decays) / len(decays)
+    dense = np.mean([lfilter([1 - d], [1, -d], likelihood[..., ::-1]) for d in decays], axis=0)
     return np.log((1 - chance) * likelihood + chance * dense[..., ::-1])

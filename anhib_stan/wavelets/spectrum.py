@@ -20,7 +20,8 @@ _ODDS = {1: 1 / 2, 2: 1e-4}
 _PENALTY = 2.0
 # An image's noise is correlated over so many pixels at most. A wider pattern is a texture.
 _WIDEST_GRAIN = 4.0
-# The white candidates come first. In each, a random signal adds (knee / frequency)^power.
+# The white candidates come first. In each, a random signal adds (knee / frequency)^power, and half
+# of their prior is on a knee of 0.
 _KNEES = np.repeat(np.append(0, np.geomspace(0.15, 2.5, 20)), 3)[:, None]
 _POWERS, _WHITE = np.resize([2, 3, 5], _KNEES.shape), len(_KNEES)
 # A given sigma describes the noise with these odds, to within this in the log.
@@ -69,7 +70,7 @@ class Spectrum(NamedTuple):
 
 class Fit(NamedTuple):
     spectrum: Spectrum
-    # The number of the signal's features for each point.
+    # How thickly the signal's features lie: about the share of loud blocks in the finest level.
     density: float
     # The best view that has places, with each band scaled to the finest one's variance.
     whitened: View
@@ -111,7 +112,7 @@ def candidates(dimensions: int) -> tuple[np.ndarray, np.ndarray]:
 def log_variances(gain: np.ndarray) -> np.ndarray:
     """The log variance of each band under each candidate, with axes (candidate, band)."""
     spectra = candidates(gain.shape[1])[0]
-    return sum(np.log(spectra[:, axis] @ gain[:, axis].T) for axis in range(gain.shape[1]))
+    return np.log(spectra.swapaxes(0, 1) @ gain.transpose(1, 2, 0)).sum(axis=0)
 
 
 def fit_spectrum(views: list[View], correlated: bool | None, known: float | None = None) -> Fit:
@@ -153,7 +154,10 @@ def _log_evidence(
     view: View, finest: np.ndarray, allowed: slice, densities: np.ndarray
 ) -> np.ndarray:
     """With axes (density of features, candidate, the finest level's variance)."""
-    total, constant = np.float32(0), 0.0
+    total, constant = (
+        np.zeros((len(densities), len(finest[allowed]), len(_SOUGHT)), np.float32),
+        0.0,
+    )
     for blocks in view:
         table, more = by_band(blocks, expected_share(blocks, densities))
         rows = np.lib.stride_tricks.sliding_window_view(table.astype(np.float32), len(_SOUGHT), -1)
