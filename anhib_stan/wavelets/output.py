@@ -35,7 +35,7 @@ def noise_attributes(channels: Channels) -> dict[str, Any]:
         if chances := [noise.chances[name] for noise in noises if name in noise.chances]:
             attrs[f"probability_{name}"] = float(max(chances))
     plain = channels.grid.cells is None and not any(c.gaps for c in channels.fitted.values())
-    plain &= not any(noise.spectrum or noise.count for noise in noises) and not channels.rotated
+    plain &= not any(noise.spectrum or noise.follows for noise in noises) and not channels.rotated
     return attrs | {"plain_noise": int(plain), "principal_components": int(channels.rotated)}
 
 
