@@ -217,6 +217,18 @@ def test_bands_cover_low_and_high_counts(family, rng):
     assert min(inside[f > 10].mean(), inside[f <= 10].mean()) >= 0.88
 
 
+@pytest.mark.parametrize("rate", [0.05, 3, 100])
+def test_poisson_counts_are_recognised_and_others_are_not(rate, rng):
+    assert chosen(rng.poisson(rate, 1024) * 1.0).count
+    assert not chosen(rng.negative_binomial(2, 2 / (rate + 22), 1024) * 1.0).count
+
+
+def test_a_hundredfold_change_in_the_noise(rng):
+    sd = np.repeat([1, 100], 256)
+    model = chosen(sd * rng.standard_normal(512))
+    assert np.median(np.abs(np.log(model.sigma * model.profile / sd))) < 0.12
+
+
 @pytest.mark.parametrize("peak", [0, 0.05, 0.5])
 def test_rare_counts(peak, rng):
     f = peak * np.sin(np.linspace(0, np.pi, 2048)) ** 2

@@ -149,5 +149,7 @@ def test_a_noiseless_step_with_sigma():
 def test_real_signals(name, least_removed):
     y = public(name).iloc[:, 0]
     idata = ah.wavelet(y, seed=1, keep_draws=False)
-    residual = (ah.estimates(idata)["mean"] - y).std() / float(idata["posterior"]["sigma"].mean())
-    assert least_removed < residual < 1.1
+    removed = (ah.estimates(idata)["mean"] - y).std()
+    # Correlated noise is partly slow, and that part stays.
+    assert removed > least_removed * idata["noise"]["sd_by_level"][0]
+    assert removed < 1.1 * idata["posterior"]["sigma"].mean()

@@ -56,21 +56,24 @@ def estimated_noise(points: np.ndarray, grid: Grid, wavelet: pywt.Wavelet, kind:
     try:
         rough_scale(series.finest_details(wavelet))
     except ValueError as error:
-        # Rare counts are mostly tied, yet show their noise.
-        if counts and series.values.any() and _posterior(series, center, kind, counts).count:
+        # Rare counts are mostly tied, yet show their noise. Only the wavelets allow for ties.
+        if counts and series.values.any() and _posterior(series, center, kind, counts, 1).count:
             return POISSON
         hint = " If y holds counts, pass family='poisson'." if counts else ""
         raise ValueError(f"{error}{hint}") from None
     return _posterior(series, center, kind, counts)
 
 
-def _posterior(series: Series, center: float, kind: str, counts: bool) -> NoiseModel:
+def _posterior(
+    series: Series, center: float, kind: str, counts: bool, most_views: int = 3
+) -> NoiseModel:
     """The spectrum under a constant level; the level given that spectrum; the spectrum again."""
     correlated = {"auto": None, "correlated": True}.get(kind, False)
     # In these units no square overflows.
     scale = np.abs(series.residuals).max()
     steps = np.diff(np.unique(series.values.flat[:: series.values.size // 10**5 | 1])) / scale
-    found, unit = in_units(views(series.residuals / scale, series.levels, steps.min(initial=1)))
+    found = views(series.residuals / scale, series.levels, steps.min(initial=1))[:most_views]
+    found, unit = in_units(found)
     fit = fit_spectrum(found, correlated)
     chances, profile, follows = {}, None, ""
     if kind in ("auto", "varying"):

@@ -12,7 +12,7 @@ from .likelihood import LOG_VARIANCES, ORIGIN, STEP, by_band, expected_share
 from .views import FREQUENCIES, STOP_BAND, View
 
 # The finest level's log variance is sought at these places in LOG_VARIANCES.
-_SOUGHT = np.arange(ORIGIN - 150, ORIGIN + 50)
+_SOUGHT = np.arange(ORIGIN - 125, ORIGIN + 75)
 # The prior odds of correlated noise in a signal, and in an image. A texture can fit a candidate a
 # few thousand times better than it fits white noise, as a photograph of gravel does.
 _ODDS = {1: 1 / 2, 2: 1e-4}

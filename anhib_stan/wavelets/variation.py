@@ -79,6 +79,8 @@ def fit_level(
         # Whole numbers hide any variance below that of rounding.
         law = np.log(np.maximum(nodes, 1 / 12) * one_count**2)
         weight = noise[np.arange(len(nodes)), grid_index(law)].sum()
+        # It has no level to find, where the other kinds have a flat prior over the grid.
+        weight += math.log(len(LOG_VARIANCES))
         found["counts"] = Variation(weight, np.interp(smooth, nodes, law))
 
     names = [name for name in found if kind == "auto" or name in _VARYING]
@@ -123,7 +125,7 @@ def _laws(nodes: np.ndarray, low: float, high: float) -> np.ndarray:
 
 
 def _by_height(table: np.ndarray, laws: np.ndarray) -> Variation:
-    floors = LOG_VARIANCES[np.abs(LOG_VARIANCES + 2) < 5][::2]
+    floors = LOG_VARIANCES[np.abs(LOG_VARIANCES + 1) < 5][::2]
     fit = table[np.arange(len(table)), grid_index(laws[:, None] + floors[:, None])].sum(axis=-1)
     chance = softmax(fit)
     mean = chance.sum(axis=1) @ laws + chance.sum(axis=0) @ floors

@@ -69,9 +69,9 @@ def in_units(found: list[View], profile: np.ndarray | None = None) -> tuple[list
 
     if profile is not None:
         found = divided(lambda blocks: blocks.average(profile**2))
-    # A tone can fill the finest level, but not in a Fourier view.
+    # The quiet stretches set it. A tone can fill the finest level, but not in a Fourier view.
     guesses = [max(np.median(b.energy) for b in view[:2]) for view in found[1:]]
-    variance = min([np.median(found[0][0].energy[-1]), *guesses])
+    variance = min([np.quantile(found[0][0].energy[-1], 0.15), *guesses])
     return divided(lambda _: variance), math.sqrt(variance)
 
 
