@@ -87,8 +87,10 @@ def test_noise_in_images(rng):
     }
     assert [describe_noise([chosen(f + noise)]) for noise in noises.values()] == list(noises)
     assert chosen(f + 40 * ndimage.gaussian_filter(white, 0.8)).chances["correlated"] > 0.99
+    assert not chosen(f + 25 * white).follows
     assert chosen(skimage.data.gravel() + 10 * white).chances["correlated"] < 0.5
-    assert chosen(f + np.sqrt(3 * f + 10) * white).follows == "height"
+    model = chosen(f + (sd := np.sqrt(3 * f + 10)) * white)
+    assert np.median(np.abs(np.log(model.sigma * model.profile / sd))) < 0.1
 
 
 @pytest.mark.parametrize("phi", [0.5, 0.7])

@@ -24,6 +24,9 @@ _OUTLIER = 1e-5
 _SHARES, _SHARE_SD = expit(np.arange(-8.0, 5)), 1.5
 # The rise in log variance under a dense signal is exponential: slight, or by several times.
 _RISES = (0.15, 1.5)
+# The chance that a patch of a photograph has a texture, which is dense there. At 0.75, the grass
+# in a photograph passed for louder noise.
+_TEXTURED = 0.9
 
 
 def grid_index(log_variance: np.ndarray) -> np.ndarray:
@@ -56,7 +59,8 @@ def by_segment(blocks: Blocks, segment: np.ndarray, count: int, expected: float)
     found = blocks.weight * tally.reshape(count, -1) @ table
     prior = softmax(-0.5 * ((logit(_SHARES[2::3]) - logit(expected)) / (2 * _SHARE_SD)) ** 2)
     found -= found.max(axis=(0, 2), keepdims=True)
-    return _or_dense(np.tensordot(prior, _exp(found), 1), expected ** blocks.gain.shape[1])
+    chance = expected if blocks.gain.shape[1] == 1 else _TEXTURED
+    return _or_dense(np.tensordot(prior, _exp(found), 1), chance)
 
 
 def _bins(energy: np.ndarray) -> np.ndarray:

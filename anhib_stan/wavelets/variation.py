@@ -18,7 +18,8 @@ from .views import View
 _VARYING = {"place": 0.1, "height": 0.05, "counts": 0.05}
 _PRIOR = _VARYING | {"constant": 0.4, "signal by place": 0.2, "signal by height": 0.2}
 # The energy in the details of a spike doubles with each level, and that of a jump quadruples.
-_GROWTH = 3.0
+# The textures of a photograph range more widely.
+_GROWTHS = {1: [3.0], 2: [1.7, 4.0]}
 # The most segments along a signal, and along each axis of an image. Each is 8 points or more long.
 _SEGMENTS = {1: 96, 2: 24}
 # Over the whole length, the log variance drifts by one of these sds, and jumps about once.
@@ -109,10 +110,14 @@ def _tables(
     noise = np.sum(levels, axis=0)
     constant = softmax(noise.sum(axis=0)) @ LOG_VARIANCES
     excess = np.maximum(np.expm1(LOG_VARIANCES - constant), 0)
-    signal = sum(
-        table[:, grid_index(constant + np.log1p(_GROWTH**level * excess))]
-        for level, table in enumerate(levels)
-    )
+    by_growth = [
+        sum(
+            table[:, grid_index(constant + np.log1p(growth**level * excess))]
+            for level, table in enumerate(levels)
+        )
+        for growth in _GROWTHS[view[0].gain.shape[1]]
+    ]
+    signal = np.logaddexp.reduce(by_growth) - math.log(len(by_growth))
     base = logsumexp(noise.sum(axis=0)) / count
     return noise - base, signal - base, constant
 
