@@ -50,11 +50,9 @@ def result_groups(
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The groups, without the prior's hyperparameters, and their coordinates."""
     dims, scale, rng = tuple(recording.axes), mixtures[0].scale, sampler.rng()
-
     tables = [summaries(model, group, mixture) for group, mixture in enumerate(mixtures)]
-    found = [
-        Posterior(model, part, tables, math.sqrt(np.mean(scale**2)), rng) for part in model.parts
-    ]
+    typical = math.sqrt(np.mean(scale**2))
+    found = [Posterior(model, part, tables, typical, rng) for part in model.parts]
     posterior: dict[str, Any] = {}
     pointwise: dict[str, Any] = {}
     if keep:
@@ -65,10 +63,10 @@ def result_groups(
         log_sds = [noise.log_sd if noise else 0 for noise in channels.noises]
         sigma = np.exp(np.outer(even_normals(len(scale), rng), log_sds))
         sigma *= np.outer(scale, channels.typical_sd)
-        sigma = sigma.reshape(sampler.chains, -1, len(log_sds))
-        many = "channel" in dims
+        names = (*DRAW_DIMS, *{"channel"} & set(dims))
         posterior["sigma"] = (
-            ((*DRAW_DIMS, "channel"), sigma) if many else (DRAW_DIMS, sigma[..., 0])
+            names,
+            sigma.reshape(sampler.chains, -1, *sigma.shape[1 : len(names) - 1]),
         )
     mean = channels.signal([each.correction.copy() for each in found])
     signal = {

@@ -18,12 +18,14 @@ _SOUGHT = np.arange(ORIGIN - 125, ORIGIN + 75)
 _ODDS = {1: 1 / 2, 2: 1e-4}
 # The prior falls at this rate with a spectrum's distance from white (Sorbye and Rue 2017).
 _PENALTY = 2.0
-# An image's noise is correlated over so many pixels at most. A wider pattern is a texture.
+# Unless the user says otherwise, a pattern that is correlated over more pixels is a texture.
 _WIDEST_GRAIN = 4.0
 # The white candidates come first. In each, a random signal adds (knee / frequency)^power, and half
 # of their prior is on a knee of 0.
 _KNEES = np.repeat(np.append(0, np.geomspace(0.15, 2.5, 20)), 3)[:, None]
 _POWERS, _WHITE = np.resize([2, 3, 5], _KNEES.shape), len(_KNEES)
+# Only a low-pass filter gives level 2 so many times the noise variance of level 1.
+_FILTERED = 6.0
 # A given sigma describes the noise with these odds, to within this in the log.
 _TRUST, _TOLERANCE = 10, 0.05
 
@@ -103,8 +105,6 @@ def candidates(dimensions: int) -> tuple[np.ndarray, np.ndarray]:
     along = list(itertools.product([True, False], repeat=dimensions))[:-1]
     coloured = [np.where(np.c_[list(used)], spectra[:, None], 1) for used in along]
     prior, white = np.tile(prior, len(along)), np.where(_KNEES[:, 0], 1, 20)
-    if dimensions == 2:
-        prior[: len(spectra)][spectra[:, 0] > _WIDEST_GRAIN] *= 1e-30
     spectra = np.concatenate([np.ones((_WHITE, *coloured[0].shape[1:])), *coloured])
     return spectra, np.append(white / white.sum(), _ODDS[dimensions] * prior / prior.sum())
 
@@ -118,7 +118,9 @@ def log_variances(gain: np.ndarray) -> np.ndarray:
 def fit_spectrum(views: list[View], correlated: bool | None, known: float | None = None) -> Fit:
     """`correlated` is None if the data are to say. `known` is a given log sd at a point."""
     gain, size = views[0][0].gain, sum(b.weight * b.freedom * b.energy.size for b in views[0])
-    finest, prior = log_variances(gain)[:, -1:], candidates(gain.shape[1])[1]
+    finest, (spectra, prior) = log_variances(gain)[:, -1:], candidates(gain.shape[1])
+    if gain.shape[1] == 2 and not correlated:
+        prior = np.where(spectra[..., 0].min(axis=1) > _WIDEST_GRAIN, 1e-300, prior)
     allowed = {None: slice(None), False: slice(_WHITE), True: slice(_WHITE, None)}[correlated]
     # From about one feature in all, to as many as leave half the finest level quiet.
     densities = np.geomspace(min(6 / size ** (1 / gain.shape[1]), 0.1), 0.5, 6)
@@ -141,7 +143,8 @@ def fit_spectrum(views: list[View], correlated: bool | None, known: float | None
     variance = np.vecdot(chance, (log_sd - mean[:, None]) ** 2) / total
     best = views[int(joint[0].sum() < joint[1:].sum())]
     # Where a filter has all but emptied the finest level, that shows the signal's changes only.
-    first = int(total @ (log_variances(views[0][:2][-1].gain)[:, -1] - finest[:, 0]) > math.log(6))
+    second = log_variances(views[0][:2][-1].gain)[:, -1]
+    first = int(total @ (second - finest[:, 0]) > math.log(_FILTERED))
     whitened = [
         b._replace(energy=(b.energy.T * (total @ np.exp(finest - log_variances(b.gain)))).T)
         for b in best[first : first + 3]
@@ -154,10 +157,8 @@ def _log_evidence(
     view: View, finest: np.ndarray, allowed: slice, densities: np.ndarray
 ) -> np.ndarray:
     """With axes (density of features, candidate, the finest level's variance)."""
-    total, constant = (
-        np.zeros((len(densities), len(finest[allowed]), len(_SOUGHT)), np.float32),
-        0.0,
-    )
+    total = np.zeros((len(densities), len(finest[allowed]), len(_SOUGHT)), np.float32)
+    constant = 0.0
     for blocks in view:
         table, more = by_band(blocks, expected_share(blocks, densities))
         rows = np.lib.stride_tricks.sliding_window_view(table.astype(np.float32), len(_SOUGHT), -1)

@@ -50,21 +50,14 @@ def fit_level(
     """From a whitened view. If the `heights` could be counts, `one_count` is 1 in its units."""
     shape = tuple(min(_SEGMENTS[heights.ndim], length // 8) for length in heights.shape)
     zoom = np.divide(heights.shape, shape)
-    along = np.meshgrid(
-        *((np.arange(n) + 0.5) / z for n, z in zip(heights.shape, zoom, strict=True)),
-        indexing="ij",
-        copy=False,
-    )
+    axes = [(np.arange(length) + 0.5) / by for length, by in zip(heights.shape, zoom, strict=True)]
+    along = np.meshgrid(*axes, indexing="ij", copy=False)
     labels = [np.ravel_multi_index([b.average(x).astype(int) for x in along], shape) for b in view]
     noise, signal, constant = _tables(view, density, labels, math.prod(shape))
     weight, coarse = _by_place(noise.reshape(*shape, -1))
-    found = {
-        "constant": Variation(0.0, constant),
-        "signal by place": Variation(_by_place(signal.reshape(*shape, -1)).weight, constant),
-        "place": Variation(
-            weight, ndimage.zoom(coarse, zoom, order=1, mode="nearest", grid_mode=True)
-        ),
-    }
+    field = ndimage.zoom(coarse, zoom, order=1, mode="nearest", grid_mode=True)
+    found = {"constant": Variation(0.0, constant), "place": Variation(weight, field)}
+    found["signal by place"] = Variation(_by_place(signal.reshape(*shape, -1)).weight, constant)
 
     # The nodes are close both in rank and in value, since most points can lie on a baseline.
     smooth, means = ndimage.gaussian_filter(heights, 1), [b.average(heights) for b in view]
@@ -85,15 +78,13 @@ def fit_level(
         found["counts"] = Variation(weight, np.interp(smooth, nodes, law))
 
     names = [name for name in found if kind == "auto" or name in _VARYING]
-    chance = dict(
-        zip(names, softmax([math.log(_PRIOR[n]) + found[n].weight for n in names]), strict=True)
-    )
+    weights = [math.log(_PRIOR[name]) + found[name].weight for name in names]
+    chance = dict(zip(names, softmax(weights), strict=True))
     precision = sum(chance[name] * np.exp(-found[name].log_variance) for name in names)
     varying = {name: chance[name] for name in names if name in _VARYING}
     total = sum(varying.values())
-    return Level(
-        max(varying, key=varying.__getitem__) if total > 0.5 else "", total, precision**-0.5
-    )
+    follows = max(varying, key=varying.__getitem__) if total > 0.5 else ""
+    return Level(follows, total, precision**-0.5)
 
 
 def _tables(
@@ -117,7 +108,7 @@ def _tables(
         )
         for growth in _GROWTHS[view[0].gain.shape[1]]
     ]
-    signal = np.logaddexp.reduce(by_growth) - math.log(len(by_growth))
+    signal = np.logaddexp.reduce(np.array(by_growth)) - math.log(len(by_growth))
     base = logsumexp(noise.sum(axis=0)) / count
     return noise - base, signal - base, constant
 
@@ -133,6 +124,7 @@ def _by_height(table: np.ndarray, laws: np.ndarray) -> Variation:
     floors = LOG_VARIANCES[np.abs(LOG_VARIANCES + 1) < 5][::2]
     fit = table[np.arange(len(table)), grid_index(laws[:, None] + floors[:, None])].sum(axis=-1)
     chance = softmax(fit)
+    # Each floor stands for two steps of the grid, as each state of a chain does for three.
     mean = chance.sum(axis=1) @ laws + chance.sum(axis=0) @ floors
     return Variation(logsumexp(fit) + math.log(2 / len(laws)), mean)
 

@@ -54,10 +54,9 @@ def views(values: np.ndarray, levels: int, resolution: float) -> list[View]:
         # A chirp that sweeps all frequencies is sharpest in frames of about twice the root of n.
         hop = 2**levels * max(1, round(math.sqrt(len(values)) / 2**levels))
         starts = np.linspace(0, len(values) - hop, round(len(values) / hop)).astype(int)
-        found.append(
-            _fourier_view(values, levels, signal.windows.cosine(2 * hop), hop // 2, starts)
-        )
-        found.append(_periodogram(values, found[0]))
+        window = signal.windows.cosine(2 * hop)
+        found += [_fourier_view(values, levels, window, hop // 2, starts)]
+        found += [_periodogram(values, found[0])]
     return found
 
 
@@ -112,9 +111,9 @@ def _block_means(field: np.ndarray, side: int) -> np.ndarray:
     for length in field.shape:
         edges = np.linspace(0, length, max(2, round(2 * length / side)) + 1).astype(int)
         halves = np.add.reduceat(field, edges[:-1]).T
-        field = np.moveaxis(
-            ((halves[..., 1:] + halves[..., :-1]) / (edges[2:] - edges[:-2])).T, 0, -1
-        )
+        means = (halves[..., 1:] + halves[..., :-1]) / (edges[2:] - edges[:-2])
+        # The next axis comes to the front.
+        field = np.moveaxis(means.T, 0, -1)
     return field
 
 
@@ -152,9 +151,8 @@ def _fourier_view(
     power = np.abs(fft.fft(frames(values) * turned, 2 * hop)[:, :hop].T) ** 2
     power = np.maximum(power, STOP_BAND * np.quantile(power, 0.75) + 1e-30)
     energy, weight = power.reshape(bands, -1, len(starts)), len(values) / (2 * power.size)
-    gain = np.repeat(np.eye(bands) * bands / len(FREQUENCIES), len(FREQUENCIES) // bands, 1)[
-        :, None
-    ]
+    width = len(FREQUENCIES) // bands
+    gain = np.repeat(np.eye(bands) / width, width, axis=1)[:, None]
     octaves = [slice(bands >> level, 2 * bands >> level) for level in range(1, levels + 1)]
     return [
         Blocks(energy[at], 2, weight, gain[at], lambda x: frames(x) @ window**2) for at in octaves
