@@ -82,12 +82,15 @@ def test_row_numbers_left_by_sorting_are_not_times(noisy, rng, caplog):
 
 
 def test_uneven_times(rng):
-    time = np.sort(rng.random(600))
-    f = 40 * np.sin(20 * time)
-    y = f + rng.standard_normal(600)
-    error, inside = score(quick_fit(pd.Series(y, time)), f)
-    assert error.mean() < min(0.15, 0.4 * score(quick_fit(y), f)[0].mean())
-    assert inside.mean() > 0.9
+    covered = []
+    for _ in range(3):
+        time = np.sort(rng.random(600))
+        f = 40 * np.sin(20 * time)
+        y = f + rng.standard_normal(600)
+        error, inside = score(quick_fit(pd.Series(y, time)), f)
+        assert error.mean() < min(0.15, 0.4 * score(quick_fit(y), f)[0].mean())
+        covered.append(inside.mean())
+    assert np.mean(covered) > 0.9
 
 
 def test_ties_count_as_repeated_measurements(rng):

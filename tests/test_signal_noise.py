@@ -221,7 +221,7 @@ def test_bands_cover_low_and_high_counts(family, rng):
 
 @pytest.mark.parametrize("rate", [0.05, 3, 100])
 def test_poisson_counts_are_recognised_and_others_are_not(rate, rng):
-    assert chosen(rng.poisson(rate, 1024) * 1.0).count
+    assert chosen(1.0 * rng.poisson(rate * (1 + 0.8 * np.sin(np.arange(1024) / 50)))).count
     assert not chosen(rng.negative_binomial(2, 2 / (rate + 22), 1024) * 1.0).count
 
 
