@@ -16,7 +16,7 @@ transformed data {
 parameters {
   real<multiplier=sigma> intercept; // under a flat prior, as beta is
   vector<multiplier=sigma>[k] beta;
-  real<lower=0.01, upper=10> M; // its prior has no mass outside, and warm-up then cannot overflow
+  real<lower=0> M;
   real<lower=0, upper=1> N;
   real<lower=0> tau;
 }
