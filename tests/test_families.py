@@ -332,6 +332,14 @@ def test_large_counts_converge(family, level, rng):
         assert abs(draws.mean() - truth) < 3.5 * draws.std() < 0.4
 
 
+def test_large_counts_without_effects_are_kept_from_nuts(rng):
+    X, y = (
+        rng.standard_normal((100, 3)),
+        designs.outcome("negative_binomial", np.full(100, 20), rng),
+    )
+    assert fit(X, y, "negative_binomial", "auto").attrs["sampler_reason"] == "the counts are large"
+
+
 @pytest.mark.filterwarnings("ignore::anhib_stan.ConvergenceWarning")
 def test_separable_wide_data_take_polya_gamma_weights(rng):
     X = rng.standard_normal((60, 1000)) + rng.standard_normal((60, 1))

@@ -19,6 +19,8 @@ from .task import Task, dense
 
 # "auto" starts with NUTS up to these sizes.
 NUTS_PREDICTORS, NUTS_OBSERVATIONS = 15, 2000
+# NUTS starts at 0 on the link's scale, and took 30 to 130 s to reach and sample counts of 1e8.
+_FARTHEST_FOR_NUTS = 7.0
 # NUTS is refused past these, where a gradient takes tenths of a second.
 MAX_NUTS_PREDICTORS, MAX_NUTS_SIDE = 20_000, 2000
 MAX_NUTS_CELLS, MAX_NUTS_DRAWS = 200_000_000, 100_000_000
@@ -88,6 +90,8 @@ def _choose(asked: str, family: Family, prior: Prior, task: Task) -> Choice:
         return Choice("gibbs", "there are many rows")
     if _largest_t(task) > family.clearest_for_nuts:
         return Choice("gibbs", "an effect is very clear")
+    if task.cap < math.inf and np.abs(task.response).max() > _FARTHEST_FOR_NUTS:
+        return Choice("gibbs", "the counts are large")
     if collinear_sets(task):
         return Choice("gibbs", "nearly collinear predictors matter")
     return Choice("nuts", "the problem is small", may_switch=True)

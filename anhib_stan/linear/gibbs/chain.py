@@ -18,6 +18,8 @@ from .surrogate import Expansion, Stride, tethered
 
 # How fast the stride adapts, while climbing to the posterior and during the rest of warm-up.
 _CLIMBING_GAIN, _GAIN = 5.0, 0.5
+# On so few columns a round costs less than a pass over the rows, so each pass serves several.
+_FEW_COLUMNS, _ROUNDS_OF_FEW_COLUMNS = 100, 3
 
 
 class Chain:
@@ -97,9 +99,10 @@ class Chain:
         whole = np.arange(iterations * rounds) % rounds == 0
         if self.task.likelihood:
             transition = self._by_surrogate if plan.route == SURROGATE else self._given_weights
-            for at in range(len(whole)):
+            is_small = self.task.shrunk <= min(_FEW_COLUMNS, len(self.task.response) / 2)
+            for flag in whole:
                 self._move_the_rest()
-                transition(whole[[at]])
+                transition(np.full(_ROUNDS_OF_FEW_COLUMNS if is_small else 1, flag))
             return
         assert plan.model
         # Where only compiled moves are needed, one call makes them all.

@@ -36,7 +36,7 @@ def move(
 ) -> State:
     """A round for each flag in `whole`, which says to visit every column.
 
-    With sigma known each move is reversible, and so is one round if a coin sets `backward`.
+    With sigma known each move is reversible, and so are like rounds if a coin sets `backward`.
     """
     tries = min(_MOVES_PER_ROUND, round(_MOVES_PER_ITERATION / rounds_per_iteration(plan)))
     if plan.task.likelihood and plan.task.shrunk > len(plan.task.response):
