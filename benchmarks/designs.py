@@ -75,7 +75,7 @@ def of_family(family: str, n: int, p: int, seed: int) -> tuple[np.ndarray, np.nd
 
 
 def survival(n: int, p: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """X, times and events, with the effects of `of_family`. About two times in five are censored."""
+    """X, times and events, with the effects of `of_family`. Over a third are censored."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n, p))
     time, end = rng.exponential(np.exp(-X[:, :5] @ EFFECTS)), rng.exponential(2, n)

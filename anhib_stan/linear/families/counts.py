@@ -265,8 +265,8 @@ class _Poisson(LogLinear):
         if excess > _CLEAR_EXCESS * error and share > _HARMFUL_EXCESS:
             warnings.warn(
                 f"y varies {1 + share:.3g} times as much about the fit as Poisson counts do, so "
-                "the intervals are too narrow and noise may be selected. Use the negative binomial, "
-                "with family='negative_binomial'.",
+                "the intervals are too narrow and noise may be selected. Use the negative "
+                "binomial, with family='negative_binomial'.",
                 stacklevel=4,
             )
 

@@ -39,7 +39,7 @@ def redraw_factor(
     within = within.T @ within + np.diag(np.append(precision, 1))
 
     def collapsed(variance: float) -> tuple[float, np.ndarray, np.ndarray]:
-        """The log evidence, each level's kappa, and a triangular factor of the others' posterior."""
+        """The log evidence, each level's kappa, and a factor of the others' posterior."""
         kappa = 1 / (1 + variance * diagonal)
         gram = within + cross.T @ (kappa[:, None] * means)
         gram.flat[:: len(gram) + 1] *= 1 + 1e-13
