@@ -133,5 +133,5 @@ def families() -> list[pd.DataFrame]:
         entrants: dict[str, Any] = entrants_of((X, y), "anhib", family=family, **options)
         name = _BRMS_FAMILIES.get(family, family)
         entrants["brms"] = partial(regression_peers.brms, theirs, y, name, formula)
-        rows += race(entrants, 3, family=family)
+        rows += race(entrants, 1, family=family)
     return [pd.DataFrame(rows)]
