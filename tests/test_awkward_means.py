@@ -31,7 +31,7 @@ def test_dense_signals_beat_no_shrinkage(count, size, signs, rng):
 
 
 @pytest.mark.parametrize(
-    "prior", ["anhib", "horseshoe", "laplace", exhaustive("regularized_horseshoe")]
+    "prior", ["anhib", "horseshoe", *map(exhaustive, ["laplace", "regularized_horseshoe"])]
 )
 @pytest.mark.parametrize(("count", "size"), [(10, 1e4), (1, 1e12)])
 def test_huge_values_come_back_unshrunk(prior, count, size, rng):

@@ -16,7 +16,7 @@ import anhib_stan as ah
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Their blocks are left to `make test-all`.
-SLOW_PAGES = ("reading.md", "study.md")
+SLOW_PAGES = ("priors.md", "reading.md", "regression.md", "study.md")
 # CI runs the make targets for real, and test_toolchain the installation.
 DRY_RUNS = 'pip() { command pip "$@" --dry-run --no-deps; }; make() { command make -n "$@"; }'
 

@@ -43,7 +43,7 @@ def log_density(distribution, y):
     return (distribution.logpdf if hasattr(distribution.dist, "pdf") else distribution.logpmf)(y)
 
 
-@pytest.mark.parametrize("family", ROW_FAMILIES)
+@pytest.mark.parametrize("family", priors_with(["gaussian", "negative_binomial"], ROW_FAMILIES))
 def test_one_predictor_matches_quadrature(family, rng):
     """With an offset and fractional weights, and with sigma known where there is one."""
     x, offset, weight = rng.standard_normal(20), rng.uniform(-0.5, 0.5, 20), rng.uniform(0.5, 2, 20)

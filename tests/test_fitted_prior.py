@@ -140,6 +140,7 @@ def test_nonparametric_leaves_outliers_alone_and_removes_noise(rng):
     assert ah.select(idata).sum() == 11
 
 
+@pytest.mark.exhaustive
 def test_nonparametric_gains_on_clusters_and_keeps_up_elsewhere():
     cells = {"cluster": designs.MEANS["size=5 percent=20"], "smooth": OTHER["10% N(0, 3²)"]}
     rows = ah.study(cells, ["anhib", "nonparametric"], 8, n_jobs=1, **SHORT_CHAIN)

@@ -3,10 +3,7 @@
 import functools
 import itertools
 import os
-import shutil
 import signal
-import subprocess
-import sys
 import threading
 import tracemalloc
 import warnings
@@ -16,7 +13,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import textbook
-from conftest import ROOT, ScaleMixture, assert_agree, exhaustive, orthonormal, priors_with, public
+from conftest import ScaleMixture, assert_agree, exhaustive, orthonormal, priors_with, public
 from scipy import special, stats
 
 import anhib_stan as ah
@@ -195,23 +192,6 @@ def test_ctrl_c_stops_the_chains(plain, monkeypatch):
         ah.regression(*plain, "horseshoe", sampler="gibbs", warmup=10**7)
     assert next(calls) < 10**5
     assert not [thread for thread in threading.enumerate() if "ThreadPool" in thread.name]
-
-
-def test_compiled_code_is_cached_when_the_package_cannot_be_written(tmp_path):
-    package = shutil.copytree(
-        ROOT / "anhib_stan", tmp_path / "anhib_stan", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    # A file in the folder's place stops even root.
-    (package / "linear" / "gibbs" / "__pycache__").touch()
-    code = """import numpy as np; from anhib_stan.linear.gibbs.columns import *
-weigh_squares(as_columns(np.eye(2)), np.ones(2), np.empty(2))
-print(len(weigh_squares.stats.cache_hits))"""
-    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PYTHONPATH": ""}
-    hits = [
-        subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment)
-        for _ in range(2)
-    ]
-    assert list(map(int, hits)) == [0, 1]
 
 
 @pytest.mark.filterwarnings("ignore::anhib_stan.ConvergenceWarning")

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 import scipy.sparse
+from conftest import exhaustive
 from scipy import special, stats
 
 from anhib_stan.linear.families.continuous import _Normal
@@ -75,7 +76,7 @@ def redraw_outcome(chain, rng):
         "sparse screened",
         "groups atom",
         "factor",
-        "intercepts",
+        exhaustive("intercepts"),
         "logit weights",
         "logit groups collinear screened",
         "logit intercepts",

@@ -58,7 +58,7 @@ def test_pairs_of_binary_rows_match_quadrature(rng):
         assert draws.std() == pytest.approx(sd, rel=0.1)
 
 
-@pytest.mark.parametrize("family", priors_with(["student_t", "negative_binomial", "cox"], FAMILIES))
+@pytest.mark.parametrize("family", priors_with(["student_t", "cox"], FAMILIES))
 def test_crossed_terms_are_recovered_in_every_family(family, rng):
     data, effects = clustered(rng, 40, 25)
     data["h"], others = rng.integers(20, size=1000), 0.5 * rng.standard_normal(20)

@@ -126,7 +126,7 @@ def test_loo_works_when_nothing_is_learned(sparse):
 
 
 @pytest.mark.parametrize("setup", ["means", "wavelet", "regression"])
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_saved_results_open(version, setup):
     saved = Path(__file__).with_name("saved") / f"format{version}-{setup}"
     idata = arviz.from_netcdf(f"{saved}.nc")

@@ -48,6 +48,7 @@ def test_beats_bayes_shrink_with_honest_bands(rng):
     assert 0.90 <= np.mean(covered) <= 0.98
 
 
+@pytest.mark.exhaustive
 def test_the_ecg_experiment():
     cells = designs.ecg(public("ecg.csv").iloc[:, 0].to_numpy(), details_only=False)
     table = ah.study(cells, "anhib", 8, fit=ah.wavelet, n_jobs=1, **SHORT_CHAIN)
