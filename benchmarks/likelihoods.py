@@ -28,7 +28,8 @@ def tall() -> list[pd.DataFrame]:
         rows.append(case | {"method": "cv.glmnet", "seconds": found})
 
     def prepare(rows: int) -> Any:
-        return partial(ours, ah.regression, X[:rows], y[:rows], family="bernoulli", seed=1)
+        options = {"family": "bernoulli", "seed": 1, "keep_draws": False}
+        return partial(ours, ah.regression, X[:rows], y[:rows], **options)
 
     small, large = in_new_process(partial(prepare, 3000), partial(prepare, len(y)))
     memory = {"MB of X": X.nbytes >> 20, "MB at 3,000 rows": small.megabytes, "MB": large.megabytes}

@@ -210,8 +210,13 @@ class _Logit(Likelihood):
         return "Polya-Gamma weights" if is_quick and not (self._trials % 1).any() else None
 
     def log_density(self, linear: np.ndarray, parameters: Parameters) -> np.ndarray:
+        # In place, since on tall data this is half of an iteration.
         logit = linear + self.offset
-        return self.successes * logit - self._trials * _softplus(logit)
+        normalizer = _softplus(logit)
+        normalizer *= self._trials
+        logit *= self.successes
+        logit -= normalizer
+        return logit
 
     def derivatives(
         self, linear: np.ndarray, parameters: Parameters
@@ -320,7 +325,9 @@ class _Overdispersed(Likelihood):
 
 def _softplus(x: np.ndarray) -> np.ndarray:
     """log(1 + exp(x)), several times as fast as logaddexp."""
-    return np.maximum(np.log1p(np.exp(np.minimum(x, 40))), x)
+    found = np.minimum(x, 40.0)
+    np.log1p(np.exp(found, out=found), out=found)
+    return np.maximum(found, x, out=found)
 
 
 def _logit_kernel(successes: Any, failures: Any, logit: np.ndarray) -> np.ndarray:

@@ -82,13 +82,13 @@ class Chain:
         first = self.task.group_index == np.arange(shrunk)
         return (state.beta[:shrunk] * stretch / state.sigma[0])[first]
 
-    def fisher_shrinkage(self) -> np.ndarray:
-        """1 / (1 + lambda^2 times the column's Fisher information)"""
+    def column_information(self) -> np.ndarray:
+        """The Fisher information of each shrunk column."""
         weight, squares = self.information(), np.empty(self.task.shrunk)
         if self.intercepts:
             weight = np.append(weight, self.intercepts.precisions)
         weigh_squares(self.plan.design.columns, weight, squares)
-        return 1 / (1 + self.variances * squares)
+        return squares
 
     def information(self) -> np.ndarray:
         return self._likelihood.information(self.linear, self.parameters)

@@ -9,9 +9,11 @@ from .shrinkage import correction
 
 # Past this many numbers, an array of draws is kept in single precision.
 _MOST_DOUBLES = 101_000_000
-# Draws of each chain that get the Fisher shrinkage, which takes a pass over the data, and draws
-# from which a Gaussian fit's shrinkage is corrected.
-_FISHER_DRAWS, _CORRECTING_DRAWS = 125, 16
+# Fisher information takes a pass over the data. It is found anew at one draw in so many, and on more
+# than so many rows less often, since it then hardly changes.
+_INFORMATION_EVERY, _MANY_ROWS = 8, 10_000
+# Draws of each chain from which a Gaussian fit's shrinkage is corrected.
+_CORRECTING_DRAWS = 16
 
 
 class Record:
@@ -32,6 +34,7 @@ class Record:
         self.chains, self.length, self.filled = chains, length, 0
         # For each chain, the sum of its Fisher shrinkages, and then their count.
         self._shrinkage = np.zeros((len(chains), task.shrunk + 1))
+        self._information = np.zeros((len(chains), task.shrunk))
         self._correcting: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
 
     def keep(self, at: int, draw: int, sample: HyperparameterSample | None) -> None:
@@ -53,11 +56,17 @@ class Record:
         for name in self.names:
             self.draws[name][at, draw] = values[name]
         if chain.task.likelihood:
-            if draw % -(-self.length // _FISHER_DRAWS) == 0:
-                self._shrinkage[at] += np.append(chain.fisher_shrinkage(), 1)
+            self._tally_fisher_shrinkage(at, draw)
         elif chain.plan.model and draw % -(-self.length // _CORRECTING_DRAWS) == 0:
             is_active = state.component >= chain.tables.active_from[particle]
             self._correcting[at, draw] = chain.variances, is_active & chain.plan.model.may_enter
+
+    def _tally_fisher_shrinkage(self, at: int, draw: int) -> None:
+        chain = self.chains[at]
+        if draw % (_INFORMATION_EVERY * -(-len(chain.task.response) // _MANY_ROWS)) == 0:
+            self._information[at] = chain.column_information()
+        if draw % _INFORMATION_EVERY == 0:
+            self._shrinkage[at] += np.append(1 / (1 + chain.variances * self._information[at]), 1)
 
     def halve(self) -> None:
         """Drop every other draw, to make room."""
