@@ -50,11 +50,11 @@ def survival() -> list[pd.DataFrame]:
         )
 
     def posterior_mean(used: np.ndarray) -> np.ndarray:
-        options = {"family": "cox", "event": event[used], "chains": 2, "draws": 900, "seed": 1}
+        options = {"family": "cox", "event": event[used], "chains": 2, "draws": 500, "seed": 1}
         return ah.estimates(ah.regression(X[used], time[used], **options))["mean"].to_numpy()
 
     rows = []
-    for split in range(3):
+    for split in range(2):
         fold = np.random.default_rng(split).permutation(len(X)) % 10
         row = {"split": split, "no predictors": score(np.zeros((10, X.shape[1])), fold)}
         row["anhib"] = score([posterior_mean(fold != k) for k in range(10)], fold)

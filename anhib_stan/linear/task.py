@@ -11,7 +11,7 @@ import scipy.sparse
 from .likelihood import Likelihood
 
 # Cells that are copied at once.
-_BLOCK = 2_000_000
+_BLOCK = 500_000
 # The scale of the half-Cauchy prior of a random intercepts' sd, which is also brms's default.
 RANDOM_SD_SCALE = 2.5
 # Rows that are factorised at once.

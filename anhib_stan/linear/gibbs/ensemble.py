@@ -18,6 +18,7 @@ from .record import tallied_shrinkage
 # Draws of each chain and stage that give the pseudo-data and the surrogate.
 _SUMMARY_DRAWS = 25
 # Random weights take over if a transition under the surrogate goes less than this share of the way.
+# It is about 0.1 on ovarian, and over 0.6 on separable 150 x 20 data.
 _LEAST_PROGRESS = 0.25
 
 

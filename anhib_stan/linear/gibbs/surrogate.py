@@ -42,9 +42,10 @@ class Expansion(NamedTuple):
         `rest` is the other part of the linear predictor.
         """
         center = self.mean + rest
-        slopes, curvatures = likelihood.derivatives(center + self.sd * _NODES, parameters)
-        slope = _MASSES @ slopes
-        weight = working_weight(slope, _MASSES @ curvatures)
+        nodes, masses = (_NODES, _MASSES) if np.any(self.sd) else (np.zeros((1, 1)), np.ones(1))
+        slopes, curvatures = likelihood.derivatives(center + self.sd * nodes, parameters)
+        slope = masses @ slopes
+        weight = working_weight(slope, masses @ curvatures)
         return center + slope / weight, weight
 
 

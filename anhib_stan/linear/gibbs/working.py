@@ -12,9 +12,11 @@ from .state import WorkingModel
 
 # Columns that can enter an active set before it has to be built anew.
 _SPARE = 16
-# New weights are worth a new triangular factor up to this many columns. Past that, the moves on
-# all rows were quicker at 5,000 rows.
+# New weights get a new triangular factor up to this many columns, at which its n p^2 operations are
+# about those of the moves on all rows.
 _WIDEST_REFACTORED = 150
+# Rows that are copied at once.
+_BLOCK = 8192
 
 
 class Design:
@@ -50,11 +52,14 @@ class Design:
         """For use in one iteration, with its residual at beta. `fitted` is matrix @ beta."""
         if not self._refactors:
             return self.model(fitted + residual, weight), residual
-        root, table = np.sqrt(weight), np.empty((len(weight), len(beta) + 1), order="F")
-        np.multiply(self.matrix, root[:, None], out=table[:, :-1])
-        # The residual, unlike the response, loses no digits to a close fit.
-        table[:, -1] = root * residual
-        gram = table.T @ table
+        root, gram = np.sqrt(weight), np.zeros((len(beta) + 1, len(beta) + 1))
+        for start in range(0, len(root), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            table = np.empty((len(root[rows]), len(gram)), order="F")
+            np.multiply(self.matrix[rows], root[rows, None], out=table[:, :-1])
+            # The residual, unlike the response, loses no digits to a close fit.
+            table[:, -1] = root[rows] * residual[rows]
+            gram += table.T @ table
         gram.flat[:: len(gram) + 1] *= 1 + 1e-13
         factor = scipy.linalg.lapack.dpotrf(gram)[0]
         response = factor @ np.append(beta, 1)
