@@ -15,10 +15,14 @@ if (a[4] == "cox") {
 fold <- table[, ncol(table)]
 invisible(loadNamespace("glmnet"))
 set.seed(1)
+# Further down its path a Cox fit of few events diverges, and cross-validation then picks it.
+path <- if (a[4] == "cox") list(lambda.min.ratio = 0.1)
 found <- list(linear = numeric(nrow(X)))
 for (k in sort(setdiff(fold, 0))) {
   found$seconds <- system.time(fit <- suppressWarnings(
-    glmnet::cv.glmnet(X[fold != k, ], y[fold != k, ], family = a[4], alpha = as.numeric(a[5]))
+    do.call(glmnet::cv.glmnet, c(
+      list(X[fold != k, ], y[fold != k, ], family = a[4], alpha = as.numeric(a[5])), path
+    ))
   ))[["elapsed"]]
   found$linear[fold == k] <- predict(fit, X[fold == k, , drop = FALSE], s = "lambda.min")
   found$beta <- c(found$beta, as.numeric(coef(fit, s = "lambda.min")))

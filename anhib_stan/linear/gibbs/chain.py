@@ -20,6 +20,8 @@ from .surrogate import Expansion, Stride, tethered
 _CLIMBING_GAIN, _GAIN = 5.0, 0.5
 # On so few columns a round costs less than a pass over the rows, so each pass serves several.
 _FEW_COLUMNS, _ROUNDS_OF_FEW_COLUMNS = 100, 3
+# A surrogate that is rejected less often than this can bear a whole iteration at once.
+_SELDOM = 0.25
 
 
 class Chain:
@@ -99,10 +101,10 @@ class Chain:
         whole = np.arange(iterations * rounds) % rounds == 0
         if self.task.likelihood:
             transition = self._by_surrogate if plan.route == SURROGATE else self._given_weights
-            is_small = self.task.shrunk <= min(_FEW_COLUMNS, len(self.task.response) / 2)
-            for flag in whole:
+            for part in whole.reshape(-1, 1 if self._is_brief else rounds):
                 self._move_the_rest()
-                transition(np.full(_ROUNDS_OF_FEW_COLUMNS if is_small else 1, flag))
+                is_small = self.task.shrunk <= min(_FEW_COLUMNS, len(self.task.response) / 2)
+                transition(np.tile(part, _ROUNDS_OF_FEW_COLUMNS) if is_small else part)
             return
         assert plan.model
         # Where only compiled moves are needed, one call makes them all.
@@ -120,10 +122,21 @@ class Chain:
     def _is_climbing(self) -> bool:
         return self.plan.route == SURROGATE and not (self.plan.model or self.plan.expansion)
 
+    @property
+    def _is_brief(self) -> bool:
+        """Whether wide data get new weights, or a new chance of acceptance, after every round.
+
+        `_stretch` then does more for the hyperparameters than further Gaussian moves would.
+        """
+        is_close = self.plan.route == SURROGATE and self.stride.rejection < _SELDOM
+        is_wide = self.task.shrunk > len(self.task.response)
+        return bool(self.task.likelihood) and is_wide and not is_close
+
     def _move(
         self, model: WorkingModel, state: State, whole: np.ndarray, backward: bool = False
     ) -> State:
-        return move(self.plan, model, self.tables, state, self.tally, whole, self.rng, backward)
+        shared = self.plan, model, self.tables, state, self.tally
+        return move(*shared, whole, self.rng, backward, self._is_brief)
 
     def _move_the_rest(self) -> None:
         """The random intercepts and the family's parameters, on the true likelihood."""

@@ -33,16 +33,15 @@ def move(
     whole: np.ndarray,
     rng: np.random.Generator,
     backward: bool = False,
+    brief: bool = False,
 ) -> State:
     """A round for each flag in `whole`, which says to visit every column.
 
-    With sigma known each move is reversible, and so are like rounds if a coin sets `backward`.
+    With sigma known each move is reversible, and so is the whole if a coin sets `backward`.
+    A `brief` round has one move of the hyperparameters.
     """
     tries = min(_MOVES_PER_ROUND, round(_MOVES_PER_ITERATION / rounds_per_iteration(plan)))
-    if plan.task.likelihood and plan.task.shrunk > len(plan.task.response):
-        # There `Chain._stretch` does more for the hyperparameters than further moves would.
-        tries = 1
-    tries = max(tries, 1) * (len(tables.log_mass) > 1)
+    tries = (1 if brief else max(tries, 1)) * (len(tables.log_mass) > 1)
 
     def jumps() -> None:
         if plan.collinear and rng.random() < _JUMP_SHARE:
@@ -58,7 +57,8 @@ def move(
 
     def rounds() -> None:
         nonlocal state
-        state = run_rounds(model, tables, plan.shortlist, state, tally, whole, tries, backward, rng)
+        flags = whole[::-1].copy() if backward else whole
+        state = run_rounds(model, tables, plan.shortlist, state, tally, flags, tries, backward, rng)
 
     order = [jumps, factors, groups, rounds] if whole[0] else [rounds]
     for step in order[:: -1 if backward else 1]:
