@@ -165,7 +165,7 @@ class ANHIB(_Continuous):
 
     def starts(self, signals: Signals) -> list[Start]:
         """Signals fit a tiny tau with very heavy tails, and also a tau of their typical or their
-        largest size with a tiny b. Far signals, or many, leave deep valleys between these.
+        largest size with a tiny b. Far signals, or many, leave high barriers between these.
         """
         if self.tau is not None:
             return []

@@ -90,4 +90,4 @@ def test_children_within_mothers_within_communities_converge():
     formula = "immun ~ . - mom - comm + (1 | mom) + (1 | comm)"
     idata = ah.regression(formula, data, family="bernoulli", seed=1)
     # brms's posterior means under its horseshoe, from the benchmark part `intercepts`.
-    np.testing.assert_allclose(ah.estimates(idata, by="random_sd")["mean"], [2.33, 1.05], rtol=0.08)
+    np.testing.assert_allclose(ah.estimates(idata, by="random_sd")["mean"], [2.34, 1.06], rtol=0.08)
