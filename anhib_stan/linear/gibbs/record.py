@@ -9,8 +9,8 @@ from .shrinkage import correction
 
 # Past this many numbers, an array of draws is kept in single precision.
 _MOST_DOUBLES = 101_000_000
-# Fisher information takes a pass over the data. It is found anew at one draw in so many, and on more
-# than so many rows less often, since it then hardly changes.
+# Fisher information takes a pass over the data. It is found anew at one draw in so many, and
+# less often on more than so many rows, where it hardly changes.
 _INFORMATION_EVERY, _MANY_ROWS = 8, 10_000
 # Draws of each chain from which a Gaussian fit's shrinkage is corrected.
 _CORRECTING_DRAWS = 16
